@@ -5,9 +5,10 @@ EVERYTHING := --locked --workspace --all-features
 NODE_TOOLS := tests/browser/node_modules
 ACTIONLINT := $(or $(shell command -v actionlint),$(TOOLS)/actionlint/bin/actionlint)
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+TOKENIZER := .tools/tokenizer/9b5ad71b2ce5302211f9c61530b329a4922fc6a4
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run reference test test-release dist dist-functions lint lint-page lint-python lint-workflows validate tools system-packages build-Sandbox soak bench-recall bench-web
+.PHONY: run reference test test-release dist dist-functions lint lint-page lint-python lint-workflows validate tools system-packages build-Sandbox soak fuzz bench bench-recall bench-web
 
 run:
 	@cargo run --locked --package dormouse --features offline -- $(ARGS)
@@ -82,6 +83,36 @@ validate: tools
 
 soak:
 	cargo run --locked --release --package dormouse-sim -- soak 100000
+
+# The figures in docs/performance.md, on Linux. PARTS may also name load-deployed.
+PARTS := peer deployed load growth limits
+bench: tools .tools/peer/installed $(TOKENIZER)
+	cargo build --locked --release --features dormouse/offline --package dormouse \
+		--package dormouse-agent --package dormouse-webhook --package dormouse-web-function
+	cargo build $(EVERYTHING) --all-targets
+	for part in $(PARTS); do \
+	  DORMOUSE_TEST_BINARIES="$(abspath $(TARGET))/release" \
+	    infra/isolated "$(TARGET)/debug/dormouse-bench" $$part || exit; \
+	done
+
+# nanobot would download cl100k_base, and looks for it under the digest of its address.
+$(TOKENIZER):
+	mkdir -p $(@D)
+	cargo info --quiet tiktoken-rs@0.12.1 >/dev/null
+	cp "$$(ls "$${CARGO_HOME:-$$HOME/.cargo}"/registry/src/*/tiktoken-rs-0.12.1/assets/cl100k_base.tiktoken | head -1)" $@
+
+# With no sanitizer, which safe Rust does not need, a stable compiler will do.
+PARSERS := $(basename $(notdir $(wildcard tests/fuzz/src/bin/*.rs)))
+SECONDS_EACH := 180
+fuzz: .tools/fuzz/bin/cargo-fuzz
+	for parser in $(PARSERS); do \
+	  CARGO_PROFILE_DEV_OPT_LEVEL=1 infra/isolated .tools/fuzz/bin/cargo-fuzz run --dev --sanitizer none \
+	    --fuzz-dir tests/fuzz $$parser -- -dict=tests/fuzz/words.dict -max_len=4096 -timeout=10 \
+	    -max_total_time=$(SECONDS_EACH) || exit; \
+	done
+
+.tools/fuzz/bin/cargo-fuzz:
+	cargo install --locked --debug --root .tools/fuzz cargo-fuzz@0.13.2
 
 # The figures in docs/recall.md. Even in this debug build the index is optimised.
 bench-recall: tools

@@ -10,6 +10,13 @@ Parameters:
     MaxValue: 1000
     Description: >-
       How many turns may run at once. Each may hold two Lambda slots, and a new account has 10 in all.
+  AgentMemory:
+    Type: Number
+    Default: 640
+    MinValue: 640
+    MaxValue: 10240
+    Description: >-
+      The agent's memory in MB, by which its time is billed. Its share of a processor grows with it.
   AgentTimeout:
     Type: Number
     Default: 600
@@ -170,7 +177,7 @@ Resources:
     Properties:
       CodeUri: functions/agent
       Role: !GetAtt AgentRole.Arn
-      MemorySize: 1024
+      MemorySize: !Ref AgentMemory
       Timeout: !Ref AgentTimeout
       # A long turn rings its own queue to carry on, under a hop limit of its own.
       RecursiveLoop: Allow

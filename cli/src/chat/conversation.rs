@@ -211,8 +211,11 @@ impl Conversation {
     }
 
     /// Waits until it is worth polling again.
-    pub async fn pause(&self) {
-        sleep(POLL).await;
+    pub async fn pause(&mut self) {
+        match &mut self.turns {
+            Turns::Here(passes) => passes.pause(POLL).await,
+            Turns::Remote(_) => sleep(POLL).await,
+        }
     }
 
     pub async fn close(self) {

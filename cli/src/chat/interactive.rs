@@ -135,7 +135,7 @@ impl<'a> Turn<'a> {
         let key = match input {
             Event::Key(key) => key,
             Event::Paste(text) => {
-                self.typed.push_str(&text.replace("\r\n", "\n").replace('\r', "\n"));
+                self.typed.push_str(&dormouse_core::text::plain_newlines(&text));
                 return Ok(());
             }
             _ => return Ok(()),

@@ -8,7 +8,7 @@ use dormouse_core::mailbox::Mailbox;
 use dormouse_core::ports::{Route, TurnEvent};
 use dormouse_core::{Agent, Error, Lane, Outcome, Shift};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinError, JoinHandle};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -57,6 +57,7 @@ enum Runner {
     Idle,
     Due(Instant),
     Running(JoinHandle<Result<Outcome, Error>>),
+    Ended(Result<Result<Outcome, Error>, JoinError>),
 }
 
 pub struct Passes {
@@ -107,7 +108,7 @@ impl Passes {
     /// A message has been stored.
     pub fn wake(&mut self) {
         (self.has_spoken, self.doubts) = (true, 2);
-        if !matches!(self.runner, Runner::Running(_)) {
+        if matches!(self.runner, Runner::Idle | Runner::Due(_)) {
             self.runner = Runner::Due(Instant::now());
         }
     }
@@ -161,14 +162,24 @@ impl Passes {
         self.runner = Runner::Running(tokio::spawn(pass));
     }
 
+    /// Waits for `longest`, or until the running pass ends.
+    pub async fn pause(&mut self, longest: Duration) {
+        let Runner::Running(pass) = &mut self.runner else { return sleep(longest).await };
+        if let Ok(outcome) = timeout(longest, pass).await {
+            self.runner = Runner::Ended(outcome);
+        }
+    }
+
     /// Takes the outcome of a pass that has ended.
     pub async fn reap(&mut self) -> anyhow::Result<()> {
-        let Runner::Running(pass) = &mut self.runner else { return Ok(()) };
-        if !pass.is_finished() {
-            return Ok(());
-        }
-        let outcome = pass.await;
-        self.runner = Runner::Idle;
+        let outcome = match std::mem::replace(&mut self.runner, Runner::Idle) {
+            Runner::Ended(outcome) => outcome,
+            Runner::Running(pass) if pass.is_finished() => pass.await,
+            other => {
+                self.runner = other;
+                return Ok(());
+            }
+        };
         self.taken = matches!(outcome, Ok(Ok(Outcome::Taken(_))));
         let wait = match outcome? {
             Ok(Outcome::Idle) if self.doubts == 0 => return Ok(()),

@@ -15,6 +15,8 @@ use tokio_util::sync::CancellationToken;
 use crate::home::Home;
 use crate::model;
 
+/// A turn mostly waits for its model. Background work takes only the few of [`Shift::slots`].
+const TURNS_AT_ONCE: usize = 64;
 const RECEIVE_WAIT: Duration = Duration::from_secs(20);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
@@ -58,6 +60,8 @@ impl Workers {
     /// Returns once it has been told to stop and every turn has handed over.
     pub async fn run(self: Arc<Self>) {
         let (stop, mut running) = (&self.shift.shutdown, JoinSet::new());
+        // So that a slow or unusable model shows at the start.
+        stop.run_until_cancelled(self.agent()).await;
         while let Some(next) = stop.run_until_cancelled(self.next(&mut running)).await {
             match next {
                 Ok(Some((agent, receipt))) => {
@@ -79,11 +83,9 @@ impl Workers {
         running: &mut JoinSet<()>,
     ) -> anyhow::Result<Option<(Arc<Agent>, Receipt)>> {
         while running.try_join_next().is_some() {}
-        if running.len() >= self.shift.slots() as usize {
+        if running.len() >= TURNS_AT_ONCE {
             running.join_next().await;
         }
-        // Before the first doorbell too, so that a slow or unusable model shows at the start.
-        self.agent().await?;
         let queue = &self.services.queue;
         let Some(receipt) = queue.receive(self.shift.visibility(), RECEIVE_WAIT).await? else {
             return Ok(None);

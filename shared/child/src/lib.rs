@@ -5,6 +5,14 @@ use std::io;
 use std::process::{Output, Stdio};
 
 use tokio::process::Command;
+use tokio::sync::{Mutex, MutexGuard};
+
+/// Held while a document is read or a picture decoded. Either may take most of a function's
+/// memory, so many together must need no more than one.
+pub async fn heavy_work() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::const_new(());
+    TURN.lock().await
+}
 
 /// This program again, with no environment. Dropping the child kills it.
 pub fn own_copy(arguments: &[&str]) -> io::Result<Command> {

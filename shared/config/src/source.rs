@@ -14,7 +14,7 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Problem> {
-        let text = text::decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
+        let text = text::plain_newlines(&text::decode(bytes));
         let after_breaks = text.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts: Vec<usize> = std::iter::once(0).chain(after_breaks).collect();
         match Document::parse(text.clone()) {

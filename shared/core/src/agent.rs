@@ -113,7 +113,8 @@ impl Agent {
         lane: Lane,
         shift: &Shift,
     ) -> Result<Outcome, Error> {
-        turn::pass(self, session, lane, shift).await
+        let look = turn::FirstLook::at(&self.services, session, None).await?;
+        turn::pass(self, session, lane, shift, look).await
     }
 
     pub(crate) fn blobs(&self) -> Blobs {

@@ -73,7 +73,7 @@ impl Services {
         };
         let admission = self.store(&session, &entry, writes).await?;
         // A duplicate rings too: the first delivery may have failed between its write and its ring.
-        self.ring(&session).await?;
+        self.ring_from(&session, entry.scope).await?;
         Ok(admission)
     }
 

@@ -47,8 +47,17 @@ enum Staged {
 
 impl Session {
     pub async fn load(agent: &Agent, key: &SessionKey, shift: &Shift) -> Result<Self, Error> {
+        Self::of(agent.services.table.get(&keys::head(key)).await?, agent, key, shift).await
+    }
+
+    /// From its head's row, if it has one.
+    pub async fn of(
+        row: Option<Row>,
+        agent: &Agent,
+        key: &SessionKey,
+        shift: &Shift,
+    ) -> Result<Self, Error> {
         let services = agent.services.clone();
-        let row = services.table.get(&keys::head(key)).await?;
         let mut session = Self {
             key: key.clone(),
             head: Head::new(services.clock.now()),
@@ -105,6 +114,14 @@ impl Session {
     pub fn stage_record(&mut self, key: Key, value: &impl Record) -> Result<(), Error> {
         self.stage_row(record::row(key, record::encode(value)?));
         Ok(())
+    }
+
+    /// The body of a record that waits for the next commit.
+    pub fn staged_body(&self, key: &Key) -> Option<&str> {
+        match self.staged.get(key)? {
+            Staged::Record(row) => Some(&row.body),
+            Staged::AsIs(_) => None,
+        }
     }
 
     pub fn stage_delete(&mut self, key: Key) {

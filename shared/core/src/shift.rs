@@ -12,6 +12,8 @@ pub struct Shift {
     pub(crate) lease: Duration,
     /// Outlasts the lease, so that a doorbell back from a crash finds the session free.
     visibility: Duration,
+    /// Whoever receives a doorbell hides it for that long, so a pass need not begin by doing so.
+    pub(crate) hides_on_receipt: bool,
     /// How often a waiting turn reads its control commands.
     pub(crate) poll: Duration,
     /// The least time between two writes of a turn's events.
@@ -33,6 +35,7 @@ impl Shift {
         Self {
             lease: Duration::from_secs(6),
             visibility: Duration::from_secs(7),
+            hides_on_receipt: true,
             poll: Duration::from_millis(250),
             relay: Duration::from_millis(25),
             slice: SLICE,
@@ -50,6 +53,7 @@ impl Shift {
         Self {
             lease,
             visibility: lease * 3 / 2,
+            hides_on_receipt: false,
             poll: Duration::from_secs(1),
             relay: Duration::from_millis(100),
             slice: SLICE.min(remaining / 3),
@@ -60,7 +64,7 @@ impl Shift {
         }
     }
 
-    /// How many doorbells are worked on at once.
+    /// The fewest doorbells that are worked on at once. Background work gets all but one.
     pub fn slots(&self) -> u32 {
         self.slots
     }

@@ -26,6 +26,11 @@ pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
+/// `text` with every line ending as `\n`.
+pub fn plain_newlines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// 32 hex digits that stand for `bytes`, wherever a foreign id is too long or too free.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     prefix(&hex::encode(Sha256::digest(bytes)), 32).to_owned()

@@ -46,8 +46,3 @@ impl TextFile {
         }
     }
 }
-
-/// `text` with every line ending as `\n`, which is how the model sees files.
-pub fn plain_newlines(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
-}

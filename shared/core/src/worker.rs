@@ -13,6 +13,7 @@ use crate::doorbell::Doorbell;
 use crate::ids::SessionKey;
 use crate::ports::{Key, MAX_RECEIVES, Receipt};
 use crate::store::record;
+use crate::turn::{self, FirstLook};
 use crate::{Agent, Error, Lane, Outcome, Services, Shift};
 
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
@@ -36,10 +37,12 @@ impl Services {
         shift: &Shift,
         agent: impl Future<Output = Result<impl Borrow<Agent>, impl Display>>,
     ) -> Disposal {
-        // First of all: until this call, a crash would hide the doorbell for the queue's own time.
-        self.hide(receipt, shift.visibility()).await;
         let finished = CancellationToken::new();
         let heartbeat = async {
+            // At once: until this call, a crash would hide the doorbell for the queue's own time.
+            if !shift.hides_on_receipt {
+                self.hide(receipt, shift.visibility()).await;
+            }
             while finished
                 .run_until_cancelled(tokio::time::sleep(shift.visibility() / 3))
                 .await
@@ -53,7 +56,7 @@ impl Services {
             AssertUnwindSafe(self.answer(receipt, shift, agent)).catch_unwind().await
         };
         let backoff = Duration::from_secs(1 << receipt.receives.min(6)).min(MAX_BACKOFF);
-        let wait = match futures::join!(answer, heartbeat).0 {
+        let wait = match futures::join!(heartbeat, answer).1 {
             Ok(Ok(None)) => return Disposal::Ack,
             Ok(Ok(Some(wait))) => wait,
             Ok(Err(error)) => {
@@ -88,9 +91,11 @@ impl Services {
                 }
                 Ok(None)
             }
-            Ok(Doorbell::Session { session, lane }) => {
-                let agent = agent.await?;
-                agent.borrow().visit(&session, lane, receipt, shift).await
+            Ok(Doorbell::Session { session, lane, scope }) => {
+                let (agent, look) = futures::join!(agent, FirstLook::at(self, &session, scope));
+                let agent = agent?;
+                let outcome = turn::pass(agent.borrow(), &session, lane, shift, look?).await;
+                self.follow_up(outcome, &session, lane, receipt, shift).await
             }
             Ok(Doorbell::Chore { partition, sort, .. }) if sort.starts_with(PROBE) => {
                 self.answer_probe(&Key { partition, sort }, agent).await.map(|()| None)
@@ -105,6 +110,40 @@ impl Services {
             // It ends among the dead letters, where it is kept and counted.
             Err(fault) => Err(Error::BadInput(format!("a doorbell is unreadable: {fault}"))),
         }
+    }
+
+    /// Sees to it that a doorbell comes for whatever a pass has left.
+    async fn follow_up(
+        &self,
+        outcome: Result<Outcome, Error>,
+        session: &SessionKey,
+        lane: Lane,
+        receipt: &Receipt,
+        shift: &Shift,
+    ) -> Result<Option<Duration>, Error> {
+        match outcome {
+            Ok(Outcome::Idle) => {}
+            // Its holder reads the inbox after letting go, and should it die it has a doorbell, or
+            // else the tick. One that comes back may be that very doorbell, so it waits.
+            Ok(Outcome::Taken(_)) if receipt.receives == 1 => {}
+            Ok(Outcome::Taken(wait)) => return Ok(Some(wait)),
+            // A platform's pause must neither end in a dead letter nor block a shared lane.
+            Ok(Outcome::Later(wait))
+                if lane == Lane::Chat && receipt.receives < MAX_RECEIVES / 2 =>
+            {
+                return Ok(Some(wait));
+            }
+            Ok(Outcome::Later(_) | Outcome::More(Lane::Chat)) | Err(Error::Fenced) => {
+                self.ring(session).await?;
+            }
+            Ok(Outcome::More(Lane::Background)) => {
+                self.ring_background(session, shift.slots()).await?
+            }
+            // Its work stays due, so `status` shows it and the tick rings for it after an upgrade.
+            Err(error @ Error::Newer(_)) => tracing::error!(%session, "{error}"),
+            Err(error) => return Err(error),
+        }
+        Ok(None)
     }
 
     /// Hides a doorbell for `time`, rounded up to whole seconds. A failure is logged.
@@ -129,38 +168,6 @@ impl Agent {
             }
             // It stays due, so the tick rings for it after an upgrade.
             Err(error @ Error::Newer(_)) => tracing::error!(chore.partition, "{error}"),
-            Err(error) => return Err(error),
-        }
-        Ok(None)
-    }
-
-    async fn visit(
-        &self,
-        session: &SessionKey,
-        lane: Lane,
-        receipt: &Receipt,
-        shift: &Shift,
-    ) -> Result<Option<Duration>, Error> {
-        match self.pass(session, lane, shift).await {
-            Ok(Outcome::Idle) => {}
-            // Its holder reads the inbox after letting go, and should it die it has a doorbell, or
-            // else the tick. One that comes back may be that very doorbell, so it waits.
-            Ok(Outcome::Taken(_)) if receipt.receives == 1 => {}
-            Ok(Outcome::Taken(wait)) => return Ok(Some(wait)),
-            // A platform's pause must neither end in a dead letter nor block a shared lane.
-            Ok(Outcome::Later(wait))
-                if lane == Lane::Chat && receipt.receives < MAX_RECEIVES / 2 =>
-            {
-                return Ok(Some(wait));
-            }
-            Ok(Outcome::Later(_) | Outcome::More(Lane::Chat)) | Err(Error::Fenced) => {
-                self.services.ring(session).await?;
-            }
-            Ok(Outcome::More(Lane::Background)) => {
-                self.services.ring_background(session, shift.slots()).await?
-            }
-            // Its work stays due, so `status` shows it and the tick rings for it after an upgrade.
-            Err(error @ Error::Newer(_)) => tracing::error!(%session, "{error}"),
             Err(error) => return Err(error),
         }
         Ok(None)

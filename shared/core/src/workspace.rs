@@ -9,7 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::ids::{Scope, Sender};
-use crate::ports::{Expect, File, FileError, FileInfo, FilePath, FileVersion, Files};
+use crate::ports::{Expect, File, FileError, FileInfo, FilePath, FileVersion, Files, PAGE_FILES};
 use crate::skills::Layer;
 use crate::text;
 
@@ -22,8 +22,6 @@ pub type BuiltinFiles = &'static [(&'static str, &'static str)];
 /// The most that is read from, or written to, one file.
 pub const MAX_FILE_BYTES: u64 = 20 * 1024 * 1024;
 
-/// One request to S3.
-const PAGE_FILES: usize = 1000;
 /// For each layer of one listing.
 const MAX_PAGES: usize = 50;
 pub const AGENT_FOLDER: &str = "agent";
@@ -112,15 +110,7 @@ impl Workspace {
             return Ok(Some((file, Layer::Scope)));
         }
         let shared = self.files.get(&within(AGENT_FOLDER, path)?, max_bytes).await?;
-        let builtin = || self.builtin.iter().find(|(name, _)| *name == path.as_str());
-        let layer = if shared.is_some() { Layer::Agent } else { Layer::Builtin };
-        let bytes = shared
-            .map(|file| file.bytes)
-            .or_else(|| builtin().map(|(_, content)| Bytes::from_static(content.as_bytes())));
-        Ok(bytes.map(|bytes| {
-            let version = FileVersion(format!("{INHERITED}{}", text::digest(&bytes)));
-            (File { version, bytes }, layer)
-        }))
+        Ok(inherited(shared, self.builtin, path))
     }
 
     /// `expect` takes a version from [`Workspace::read`]. Replacing a file of a lower layer gives
@@ -218,6 +208,23 @@ impl Workspace {
     }
 }
 
+/// What a scope with no file of its own at `path` sees there. `shared` is the agent-wide one.
+pub(crate) fn inherited(
+    shared: Option<File>,
+    builtin: BuiltinFiles,
+    path: &FilePath,
+) -> Option<(File, Layer)> {
+    let (bytes, layer) = match shared {
+        Some(file) => (file.bytes, Layer::Agent),
+        None => {
+            let (_, content) = builtin.iter().find(|(name, _)| *name == path.as_str())?;
+            (Bytes::from_static(content.as_bytes()), Layer::Builtin)
+        }
+    };
+    let version = FileVersion(format!("{INHERITED}{}", text::digest(&bytes)));
+    Some((File { version, bytes }, layer))
+}
+
 /// With full paths. It may hold more than `limit` files.
 async fn list_layer(
     store: &dyn Files,
@@ -255,6 +262,6 @@ fn folded(name: &str) -> String {
     name.trim_end_matches(['.', ' ']).to_uppercase().to_lowercase()
 }
 
-fn within(folder: &str, path: &FilePath) -> Result<FilePath, FileError> {
+pub(crate) fn within(folder: &str, path: &FilePath) -> Result<FilePath, FileError> {
     FilePath::new(format!("{folder}/{path}"))
 }

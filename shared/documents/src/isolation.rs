@@ -5,11 +5,10 @@ use std::process::{Output, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use dormouse_child::{Exhausted, cause_of_death, is_copy, limit_self, own_copy};
+use dormouse_child::{Exhausted, cause_of_death, heavy_work, is_copy, limit_self, own_copy};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
-use tokio::sync::Semaphore;
 
 use crate::{Document, Error, MAX_TEXT_BYTES, PdfSize, Request, Sound, pdf, recording};
 
@@ -20,8 +19,6 @@ const MAX_CPU_SECONDS: u64 = 20;
 const MAX_WAIT: Duration = Duration::from_secs(90);
 
 static ISOLATED: AtomicBool = AtomicBool::new(false);
-/// One at a time, so that reading many files needs no more memory than reading one.
-static READING: Semaphore = Semaphore::const_new(1);
 
 /// Call this first in `main`. In a copy that [`read`] started, it does the work and never returns.
 pub fn isolate() {
@@ -72,7 +69,7 @@ async fn ask<T: DeserializeOwned>(bytes: &[u8], job: Job) -> Result<T, Error> {
         let answer = answer.map_err(|_| crashed())?.map_err(|_| crashed())?;
         return serde_json::from_slice(&answer).map_err(|_| crashed())?;
     }
-    let _turn = READING.acquire().await;
+    let _turn = heavy_work().await;
     let output = tokio::time::timeout(MAX_WAIT, run(bytes, &job)).await.map_err(|_| too_slow())?;
     outcome(&output.map_err(|error| Error::Unavailable(error.kind().to_string()))?)
 }

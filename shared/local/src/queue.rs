@@ -1,3 +1,6 @@
+//! A FIFO queue in SQLite. Only a send is synced: if a power cut undoes a receipt or its
+//! acknowledgement, the message comes again, as it may on SQS.
+
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -7,6 +10,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use tokio::time::{Instant, timeout_at};
 
 use crate::Database;
+use crate::database::Durability::{Lazy, Synced};
 
 const MAIN: &str = "main";
 const DEAD_LETTERS: &str = "dead";
@@ -32,9 +36,9 @@ impl SqliteQueue {
     /// Runs `change`, which says how many messages it found under their handle.
     async fn settle(
         &self,
-        change: impl FnOnce(&mut Connection, Timestamp) -> rusqlite::Result<usize> + Send + 'static,
+        change: impl FnOnce(&Connection, Timestamp) -> rusqlite::Result<usize> + Send + 'static,
     ) -> Result<(), ServiceError> {
-        if self.database.run(change).await? == 0 {
+        if self.database.write(Lazy, change).await? == 0 {
             return Err(ServiceError("the message is gone, or was received again since".into()));
         }
         self.database.queue_changed.notify_waiters();
@@ -46,7 +50,7 @@ impl SqliteQueue {
 impl Queue for SqliteQueue {
     async fn send(&self, message: &QueueMessage) -> Result<(), ServiceError> {
         let (name, message) = (self.name, message.clone());
-        self.database.run(move |db, now| enqueue(db, name, &message, now)).await?;
+        self.database.write(Synced, move |db, now| enqueue(db, name, &message, now)).await?;
         self.database.queue_changed.notify_waiters();
         Ok(())
     }
@@ -60,8 +64,13 @@ impl Queue for SqliteQueue {
         loop {
             // Made before looking, so that a send in between is not missed.
             let changed = self.database.queue_changed.notified();
-            let receipt = self.database.run(move |db, now| take(db, name, after(now, hide), now));
-            let receipt = receipt.await?;
+            // An idle receiver takes no write lock.
+            let receipt = match self.database.read(|db, now| next_visible(db, name, now)).await? {
+                Some(_) => {
+                    self.database.write(Lazy, move |db, now| take(db, name, hide, now)).await?
+                }
+                None => None,
+            };
             if receipt.is_some() || Instant::now() >= deadline {
                 return Ok(receipt);
             }
@@ -72,18 +81,21 @@ impl Queue for SqliteQueue {
     async fn hide(&self, handle: &str, hide: Duration) -> Result<(), ServiceError> {
         let (name, handle) = (self.name, handle.to_owned());
         let sql = "UPDATE messages SET hidden_until = ? WHERE queue = ? AND handle = ?";
-        self.settle(move |db, now| db.execute(sql, params![after(now, hide), name, handle])).await
+        self.settle(move |db, now| {
+            db.prepare_cached(sql)?.execute(params![after(now, hide), name, handle])
+        })
+        .await
     }
 
     async fn ack(&self, handle: &str) -> Result<(), ServiceError> {
         let (name, handle) = (self.name, handle.to_owned());
         let sql = "DELETE FROM messages WHERE queue = ? AND handle = ?";
-        self.settle(move |db, _| db.execute(sql, params![name, handle])).await
+        self.settle(move |db, _| db.prepare_cached(sql)?.execute(params![name, handle])).await
     }
 
     async fn depth(&self) -> Result<u64, ServiceError> {
         let (name, sql) = (self.name, "SELECT count(*) FROM messages WHERE queue = ?");
-        let count = self.database.run(move |db, _| db.query_row(sql, [name], |row| row.get(0)));
+        let count = self.database.read(move |db, _| db.query_row(sql, [name], |row| row.get(0)));
         count.await.map(i64::cast_unsigned)
     }
 }
@@ -95,63 +107,48 @@ fn after(now: Timestamp, delay: Duration) -> i64 {
 }
 
 fn enqueue(
-    db: &mut Connection,
+    db: &Connection,
     queue: &str,
     message: &QueueMessage,
     now: Timestamp,
 ) -> rusqlite::Result<()> {
-    let transaction = db.transaction()?;
-    transaction.execute("DELETE FROM dedup_ids WHERE expires <= ?", [now.as_millisecond()])?;
-    let fresh = transaction.execute(
-        "INSERT OR IGNORE INTO dedup_ids VALUES (?, ?, ?)",
-        params![queue, message.dedup_id, after(now, DEDUP_WINDOW)],
-    )?;
-    if fresh == 1 {
-        transaction.execute(
-            "INSERT INTO messages (queue, group_id, body) VALUES (?, ?, ?)",
-            [queue, &message.group, &message.body],
-        )?;
+    db.prepare_cached("DELETE FROM dedup_ids WHERE expires <= ?")?
+        .execute([now.as_millisecond()])?;
+    let mut note = db.prepare_cached("INSERT OR IGNORE INTO dedup_ids VALUES (?, ?, ?)")?;
+    if note.execute(params![queue, message.dedup_id, after(now, DEDUP_WINDOW)])? == 1 {
+        db.prepare_cached("INSERT INTO messages (queue, group_id, body) VALUES (?, ?, ?)")?
+            .execute([queue, &message.group, &message.body])?;
     }
-    transaction.commit()
+    Ok(())
 }
 
 fn take(
-    db: &mut Connection,
+    db: &Connection,
     queue: &str,
-    hide_until: i64,
+    hide: Duration,
     now: Timestamp,
 ) -> rusqlite::Result<Option<Receipt>> {
-    // An idle receiver takes no write lock.
-    if next_visible(db, queue, now)?.is_none() {
-        return Ok(None);
-    }
-    let transaction = db.transaction()?;
-    let receipt = loop {
-        match next_visible(&transaction, queue, now)? {
-            None => break None,
-            Some((id, receives)) if queue == MAIN && receives >= MAX_RECEIVES => {
-                transaction.execute(
-                    "INSERT INTO messages (queue, group_id, body)
-                     SELECT ?, group_id, body FROM messages WHERE id = ?",
-                    params![DEAD_LETTERS, id],
-                )?;
-                transaction.execute("DELETE FROM messages WHERE id = ?", [id])?;
-            }
-            Some((id, receives)) => {
-                let receives = receives.saturating_add(1);
-                let handle = format!("{id}.{receives}");
-                let body = transaction.query_row(
-                    "UPDATE messages SET hidden_until = ?, receives = ?, handle = ?
-                     WHERE id = ? RETURNING body",
-                    params![hide_until, receives, handle, id],
-                    |row| row.get(0),
-                )?;
-                break Some(Receipt { handle, body, receives });
-            }
+    while let Some((id, receives)) = next_visible(db, queue, now)? {
+        if queue == MAIN && receives >= MAX_RECEIVES {
+            db.execute(
+                "INSERT INTO messages (queue, group_id, body)
+                 SELECT ?, group_id, body FROM messages WHERE id = ?",
+                params![DEAD_LETTERS, id],
+            )?;
+            db.execute("DELETE FROM messages WHERE id = ?", [id])?;
+            continue;
         }
-    };
-    transaction.commit()?;
-    Ok(receipt)
+        let receives = receives.saturating_add(1);
+        let handle = format!("{id}.{receives}");
+        let mut update = db.prepare_cached(
+            "UPDATE messages SET hidden_until = ?, receives = ?, handle = ?
+             WHERE id = ? RETURNING body",
+        )?;
+        let body =
+            update.query_row(params![after(now, hide), receives, handle, id], |row| row.get(0))?;
+        return Ok(Some(Receipt { handle, body, receives }));
+    }
+    Ok(None)
 }
 
 /// The id and receive count of the oldest message that is first in its group and not hidden.
@@ -160,10 +157,11 @@ fn next_visible(
     queue: &str,
     now: Timestamp,
 ) -> rusqlite::Result<Option<(i64, u32)>> {
+    // Unindexed, it walks from the oldest and stops at the first, however long the backlog.
     db.prepare_cached(
-        "SELECT id, receives FROM messages
-         WHERE id IN (SELECT min(id) FROM messages WHERE queue = ? GROUP BY group_id)
-           AND hidden_until <= ?
+        "SELECT id, receives FROM messages AS it NOT INDEXED
+         WHERE queue = ?1 AND hidden_until <= ?2
+           AND id = (SELECT min(id) FROM messages WHERE queue = ?1 AND group_id = it.group_id)
          ORDER BY id LIMIT 1",
     )?
     .query_row(params![queue, now.as_millisecond()], |row| row.try_into())

@@ -1,4 +1,3 @@
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use async_trait::async_trait;
@@ -7,9 +6,9 @@ use dormouse_core::ports::{
 };
 use jiff::Timestamp;
 use rusqlite::types::Type;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
-use crate::Database;
+use crate::database::{Database, Durability, Unwritten};
 
 const SELECT: &str = "SELECT pk, sk, version, due, expires, body FROM items";
 const SWEEP_EVERY_SECONDS: i64 = 3600;
@@ -17,35 +16,48 @@ const SWEEP_EVERY_SECONDS: i64 = 3600;
 pub(crate) struct SqliteTable {
     database: Database,
     /// In Unix seconds.
-    next_sweep: Arc<AtomicI64>,
+    next_sweep: AtomicI64,
 }
 
 impl SqliteTable {
     pub(crate) fn new(database: Database) -> Self {
-        Self { database, next_sweep: Arc::default() }
+        Self { database, next_sweep: AtomicI64::default() }
+    }
+
+    async fn sweep(&self) {
+        let now = self.database.clock.now().as_second();
+        if now < self.next_sweep.load(Ordering::Relaxed) {
+            return;
+        }
+        self.next_sweep.store(now + SWEEP_EVERY_SECONDS, Ordering::Relaxed);
+        let sql = "DELETE FROM items WHERE expires < ?";
+        let swept = self.database.write(Durability::Lazy, move |db, _| db.execute(sql, [now]));
+        if let Err(error) = swept.await {
+            tracing::warn!(%error, "could not delete expired rows");
+        }
     }
 }
 
 #[async_trait]
 impl Table for SqliteTable {
     async fn get(&self, key: &Key) -> Result<Option<Row>, ServiceError> {
-        let Key { partition, sort } = key.clone();
+        let Key { partition, sort } = key;
         let sql = format!("{SELECT} WHERE pk = ? AND sk = ?");
         self.database
-            .run(move |db, _| {
+            .read(move |db, _| {
                 db.prepare_cached(&sql)?.query_row([partition, sort], decode).optional()
             })
             .await
     }
 
     async fn query(&self, range: &Range) -> Result<Vec<Row>, ServiceError> {
-        let Range { partition, first, last, descending, limit } = range.clone();
-        let order = if descending { "DESC" } else { "ASC" };
+        let Range { partition, first, last, descending, limit } = range;
+        let order = if *descending { "DESC" } else { "ASC" };
         let sql = format!("{SELECT} WHERE pk = ? AND sk BETWEEN ? AND ? ORDER BY sk {order}");
         self.database
-            .run(move |db, _| {
+            .read(move |db, _| {
                 let mut statement = db.prepare_cached(&sql)?;
-                statement.query_map([partition, first, last], decode)?.take(limit).collect()
+                statement.query_map([partition, first, last], decode)?.take(*limit).collect()
             })
             .await
     }
@@ -56,7 +68,7 @@ impl Table for SqliteTable {
             Ok(Due { key: Key { partition: row.get(0)?, sort: row.get(1)? }, at })
         };
         self.database
-            .run(move |db, _| {
+            .read(move |db, _| {
                 db.prepare_cached("SELECT pk, sk, due FROM items WHERE due <= ? ORDER BY due")?
                     .query_map([until.as_millisecond()], decode)?
                     .collect()
@@ -68,7 +80,7 @@ impl Table for SqliteTable {
         let Key { partition, sort } = after.cloned().unwrap_or_else(|| Key::new("", ""));
         let sql = format!("{SELECT} WHERE (pk, sk) > (?, ?) ORDER BY pk, sk");
         self.database
-            .run(move |db, _| {
+            .read(move |db, _| {
                 db.prepare_cached(&sql)?.query_map([partition, sort], decode)?.take(limit).collect()
             })
             .await
@@ -76,47 +88,20 @@ impl Table for SqliteTable {
 
     async fn transact(&self, writes: &[Write]) -> Result<(), WriteError> {
         check_transaction(writes)?;
-        let (writes, next_sweep) = (writes.to_vec(), self.next_sweep.clone());
-        self.database
-            .run(move |db, now| {
-                sweep(db, now, &next_sweep);
-                Ok(commit(db, &writes))
-            })
-            .await
-            .map_err(|error| WriteError::Unknown(error.0))?
+        self.sweep().await;
+        let writes = writes.to_vec();
+        self.database.transact(Durability::Synced, move |db, _| apply_all(db, &writes)).await
     }
 }
 
-fn sweep(db: &Connection, now: Timestamp, next_sweep: &AtomicI64) {
-    let now = now.as_second();
-    if now >= next_sweep.load(Ordering::Relaxed) {
-        next_sweep.store(now + SWEEP_EVERY_SECONDS, Ordering::Relaxed);
-        if let Err(error) = db.execute("DELETE FROM items WHERE expires < ?", [now]) {
-            tracing::warn!(%error, "could not delete expired rows");
-        }
-    }
-}
-
-fn commit(db: &mut Connection, writes: &[Write]) -> Result<(), WriteError> {
-    let transaction = db.transaction().map_err(not_written)?;
+fn apply_all(db: &Connection, writes: &[Write]) -> Result<(), Unwritten> {
     for (index, write) in writes.iter().enumerate() {
-        if !holds(&transaction, write).map_err(not_written)? {
-            return Err(WriteError::ConditionFailed { index });
+        if !holds(db, write)? {
+            return Err(Unwritten(WriteError::ConditionFailed { index }));
         }
-        apply(&transaction, write).map_err(not_written)?;
+        apply(db, write)?;
     }
-    transaction.commit().map_err(|error| match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull | ErrorCode::DatabaseBusy) => not_written(error),
-        // After a failed sync the log may still hold the commit.
-        _ => WriteError::Unknown(error.to_string()),
-    })
-}
-
-fn not_written(error: rusqlite::Error) -> WriteError {
-    match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy) => WriteError::Conflict(error.to_string()),
-        _ => WriteError::Refused(error.to_string()),
-    }
+    Ok(())
 }
 
 fn holds(db: &Connection, write: &Write) -> rusqlite::Result<bool> {

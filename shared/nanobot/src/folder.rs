@@ -111,7 +111,7 @@ impl Folder {
         let bytes = self.bytes(path, MAX_RECORD_FILE_BYTES);
         let bytes = bytes.inspect_err(|why| notes.leave(self.name(path), why)).ok()??;
         let (text, _, lossy) = encoding_rs::UTF_8.decode(&bytes);
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = dormouse_core::text::plain_newlines(&text);
         if lossy {
             let garbled = text.lines().zip(1..).filter(|(line, _)| line.contains('\u{fffd}'));
             let lines = self.lines_of(path, &Vec::from_iter(garbled.map(|(_, number)| number)));

@@ -9,7 +9,6 @@ use image::codecs::jpeg::JpegEncoder;
 use image::imageops::FilterType;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageReader, Limits, Rgb, RgbImage, Rgba};
-use tokio::sync::Semaphore;
 
 const MAX_BYTES: usize = 600_000;
 /// Admits the 50 megapixels of a phone's full resolution. Decoders may use three times as much.
@@ -19,16 +18,13 @@ const MAX_SOURCE_SIDE: u32 = 32_768;
 const ATTEMPTS: [(u32, u8); 4] = [(u32::MAX, 85), (u32::MAX, 65), (1_100, 65), (768, 50)];
 const JPEG_END: [u8; 2] = [0xff, 0xd9];
 
-/// One at a time, so that an album needs no more memory than its largest picture.
-static DECODING: Semaphore = Semaphore::const_new(1);
-
 /// Passes a small, upright PNG or JPEG through, and makes a JPEG of any other picture.
 pub struct ImageShrinker;
 
 #[async_trait]
 impl ImageFitter for ImageShrinker {
     async fn fit_within(&self, bytes: Bytes, side: u32) -> Result<Image, String> {
-        let permit = DECODING.acquire().await;
+        let permit = dormouse_child::heavy_work().await;
         let fitted = tokio::task::spawn_blocking(move || {
             let _permit = permit;
             fit(bytes, side)

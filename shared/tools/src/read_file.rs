@@ -5,7 +5,8 @@ use async_trait::async_trait;
 use dormouse_core::ports::{
     Effect, FilePath, ImageFitter, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
 };
-use dormouse_core::text_file::{TextFile, plain_newlines};
+use dormouse_core::text::plain_newlines;
+use dormouse_core::text_file::TextFile;
 use dormouse_core::workspace::MAX_FILE_BYTES;
 use dormouse_documents::{Error, Request};
 use serde::Deserialize;

@@ -72,6 +72,10 @@ impl Emulator {
         format!("{}/_aws/lambda-url/{id}{}", self.endpoint, url.path())
     }
 
+    pub(crate) fn endpoint(&self) -> &str {
+        &self.endpoint
+    }
+
     /// A folder that lasts as long as the emulator.
     pub(crate) fn state(&self) -> &Path {
         self.state.path()

@@ -2,11 +2,13 @@
 //! of AWS that each [`Stack`] starts for itself. A [`Target`] is either, so one test serves both.
 
 mod account;
+mod bot;
 mod browser;
 mod emulator;
 mod pool;
 mod serve;
 mod stack;
+mod tap;
 mod target;
 mod terminal;
 mod watched;
@@ -15,8 +17,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use account::Account;
+pub use bot::{Bot, OWNER};
 pub use browser::Browser;
 pub use stack::Stack;
+pub use tap::{Call, Tap};
 pub use target::{Kind, Ran, Target, config};
 pub use terminal::{ROWS, Terminal};
 pub use watched::Watched;
@@ -78,7 +82,7 @@ fn repository() -> &'static Path {
 
 /// One of the workspace's binaries. They lie beside a benchmark and a folder above a test, unless
 /// cargo's `build-dir` parts them: then `DORMOUSE_TEST_BINARIES` names their folder.
-fn binary(name: &str) -> PathBuf {
+pub fn binary(name: &str) -> PathBuf {
     let running = std::env::current_exe().expect("the program's path");
     let beside = running.ancestors().skip(1).find(|it| !it.ends_with("deps")).expect("a folder");
     let folder = std::env::var_os("DORMOUSE_TEST_BINARIES").map_or(beside.into(), PathBuf::from);

@@ -2,6 +2,7 @@ use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
 
+use nix::unistd::Pid;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
@@ -23,6 +24,10 @@ impl Serve {
         let first = first.expect("text").expect("serve ended at once");
         let url = first.strip_prefix("Listening on ").expect("an address").to_owned();
         Self { url, child }
+    }
+
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().expect("a live process").cast_signed())
     }
 
     /// With SIGKILL.

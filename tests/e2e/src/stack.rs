@@ -3,14 +3,16 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use dormouse_aws::{Inlet, Resources, SdkConfig};
 use dormouse_config::PlatformKind;
 use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::emulator::Emulator;
-use crate::{NESTED, TEMPLATE, binary, repository, required, show_on_failure, tool};
+use crate::{NESTED, TEMPLATE, Tap, binary, repository, required, show_on_failure, tool};
 
 const NAME: &str = "test";
 const EVERY_CHANNEL: &str =
@@ -195,6 +197,19 @@ impl Stack {
         !functions.is_empty()
     }
 
+    /// The live processes of `agent`, `webhook` or `web`.
+    pub fn processes(&self, function: &str) -> Vec<Pid> {
+        let all = self.emulator.functions().into_iter();
+        let name = format!("dormouse-{function}");
+        all.filter(|(_, command)| command.ends_with(&name)).map(|(pid, _)| pid).collect()
+    }
+
+    /// Sees every call to AWS from the next process of `agent`, `telegram` or another function,
+    /// and holds each for `latency`.
+    pub async fn tap(&self, function: &str, latency: Duration) -> Tap {
+        Tap::start(self.emulator.endpoint(), self.path(&format!("{function}.tap")), latency).await
+    }
+
     /// Where the functions' output goes.
     pub(crate) fn log_path(&self) -> PathBuf {
         self.path("functions.log")
@@ -202,10 +217,9 @@ impl Stack {
 
     /// Stops the agent where it stands, so that its invocation can only time out.
     pub fn freeze_agent(&self) {
-        let mut agents = self.emulator.functions();
-        agents.retain(|(_, command)| command.ends_with("dormouse-agent"));
+        let agents = self.processes("agent");
         assert!(!agents.is_empty(), "no agent is running");
-        for (pid, _) in agents {
+        for pid in agents {
             kill(pid, Signal::SIGSTOP).expect("our own emulator's process");
         }
     }
@@ -231,6 +245,8 @@ fn bootstrap(function: &str, state: &Path) -> String {
         r#"#!/bin/sh
         keys="{state}/${{DORMOUSE_PLATFORM:-{function}}}.keys"
         [ -e "$keys" ] || echo $AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY $AWS_SESSION_TOKEN > "$keys"
+        tap="{state}/${{DORMOUSE_PLATFORM:-{function}}}.tap"
+        [ ! -e "$tap" ] || read -r AWS_ENDPOINT_URL < "$tap"
         exec "{}" >> "{state}/functions.log" 2>&1
         "#,
         binary.display()

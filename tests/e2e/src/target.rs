@@ -16,6 +16,7 @@ use dormouse_host::{LiveConfig, Stores, SystemClock, SystemRandom};
 use dormouse_local::{Database, Folder};
 use dormouse_web::Web;
 use jiff::Timestamp;
+use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -160,6 +161,14 @@ impl Target {
     pub fn stack(&self) -> &Stack {
         let Host::Deployed(lease, _) = &self.host else { panic!("it is not deployed") };
         lease.stack()
+    }
+
+    /// The process that has run the last turn.
+    pub fn agent_process(&self) -> Pid {
+        match &self.host {
+            Host::Local(serve) => serve.pid(),
+            Host::Deployed(lease, _) => lease.stack().processes("agent").pop().expect("an agent"),
+        }
     }
 
     /// Ends `serve` with SIGKILL and starts another, on another port.

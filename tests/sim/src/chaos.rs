@@ -67,6 +67,7 @@ pub struct Chaos {
 struct State {
     rates: BTreeMap<Fault, f64>,
     struck: BTreeMap<Fault, u64>,
+    latency: Duration,
     /// Each port call has two: one before it and one after.
     crash_points: u64,
     crash_at: Option<u64>,
@@ -90,6 +91,11 @@ impl Chaos {
     /// From now on only these faults strike, each with its chance at every opportunity.
     pub fn set_rates(&self, rates: impl IntoIterator<Item = (Fault, f64)>) {
         self.state().rates = rates.into_iter().collect();
+    }
+
+    /// From now on each port call takes this much longer.
+    pub fn set_latency(&self, latency: Duration) {
+        self.state().latency = latency;
     }
 
     /// Kills whichever process reaches the crash point with this number.
@@ -160,7 +166,8 @@ impl Chaos {
     /// Wraps a port call in the time that it takes, with a chance to crash or freeze on each side.
     pub async fn call<T>(&self, what: impl Display, call: impl Future<Output = T>) -> T {
         self.crash_point().await;
-        sleep(self.dice.millis(1..=6)).await;
+        let latency = self.state().latency;
+        sleep(latency + self.dice.millis(1..=6)).await;
         self.trace(what);
         let output = call.await;
         sleep(self.dice.millis(1..=6)).await;

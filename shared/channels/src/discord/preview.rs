@@ -33,7 +33,7 @@ pub enum Preview {
 
 impl From<Option<&Live>> for Preview {
     fn from(live: Option<&Live>) -> Self {
-        live.and_then(|live| Self::deserialize(&live.0).ok()).unwrap_or_default()
+        Live::read(live).unwrap_or_default()
     }
 }
 
@@ -49,9 +49,8 @@ pub fn pace(streaming: bool) -> Pace {
 
 impl Chat<'_> {
     pub async fn preview(&self, view: &LiveView, showing: Preview) -> Result<Preview, Failure> {
-        // A reply too long for one message shows its end, where it is growing.
-        let latest = || markdown::split(&markdown::preview(view), LIMITS).pop();
-        let markdown = self.bot.settings.streaming.then(latest).flatten().unwrap_or_default();
+        let latest = || markdown::end_of_preview(view, LIMITS);
+        let markdown = self.bot.settings.streaming.then(latest).unwrap_or_default();
         let (content, digest) = (send::text(&markdown, &[]), text::digest(&markdown));
         match showing {
             Preview::Nothing if !markdown.is_empty() => {

@@ -43,7 +43,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn read(live: &Live) -> Option<Self> {
-        Self::deserialize(&live.0).ok()
+        Live::read(Some(live))
     }
 }
 

@@ -105,6 +105,11 @@ pub fn literal(text: &str) -> String {
     commonmark::write(&parse::verbatim(text), 0..text.len(), Escapes::Backslash)
 }
 
+/// As much of [`preview`] as fits one message: its end, where it is growing.
+pub fn end_of_preview(view: &LiveView, limits: &[Limit]) -> String {
+    split(&preview(view), limits).pop().unwrap_or_default()
+}
+
 /// A turn at work, as Markdown: the reply so far, then the running tool.
 pub fn preview(view: &LiveView) -> String {
     let Some(activity) = &view.activity else { return view.text.clone() };

@@ -44,7 +44,7 @@ pub fn verbatim(text: &str) -> Document {
 }
 
 pub fn parse_blocks(markdown: &str) -> Document {
-    let source = markdown.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let source = dormouse_core::text::plain_newlines(markdown.trim_start_matches('\u{feff}'));
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut events = Parser::new_ext(&source, options).into_offset_iter();

@@ -25,7 +25,7 @@ struct Preview {
 
 impl Preview {
     fn read(live: Option<&Live>) -> Self {
-        live.and_then(|live| Self::deserialize(&live.0).ok()).unwrap_or_default()
+        Live::read(live).unwrap_or_default()
     }
 }
 
@@ -38,7 +38,7 @@ impl Matrix {
     ) -> Result<Live, SendError> {
         let (room, mut preview) = (&route.chat, Preview::read(live));
         // A reply too long for one message shows its end, where it is growing.
-        let markdown = markdown::split(&markdown::preview(view), &LIMITS).pop().unwrap_or_default();
+        let markdown = markdown::end_of_preview(view, &LIMITS);
         let shown = text::digest(&markdown);
         if markdown.is_empty() || shown == preview.shown {
             self.typing(room, true).await?;

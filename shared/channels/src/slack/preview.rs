@@ -45,7 +45,7 @@ pub struct Preview {
 
 impl Progress {
     pub fn read(live: &Live) -> Option<Self> {
-        Self::deserialize(&live.0).ok()
+        Live::read(Some(live))
     }
 }
 

@@ -36,7 +36,7 @@ impl Teams {
         live: Option<&Live>,
     ) -> Result<Option<Live>, SendError> {
         // A reply too long for one message shows its end, where it is growing.
-        let markdown = markdown::split(&markdown::preview(view), &LIMITS).pop().unwrap_or_default();
+        let markdown = markdown::end_of_preview(view, &LIMITS);
         let shown = text::digest(&markdown);
         let id = match Preview::read(live) {
             None if !markdown.is_empty() => match self.post(to, &rich(&markdown, &[])).await {

@@ -39,7 +39,7 @@ pub enum Preview {
 
 impl From<Option<&Live>> for Preview {
     fn from(live: Option<&Live>) -> Self {
-        live.and_then(|live| Self::deserialize(&live.0).ok()).unwrap_or_default()
+        Live::read(live).unwrap_or_default()
     }
 }
 
@@ -61,9 +61,8 @@ impl Telegram {
         view: &LiveView,
         showing: Preview,
     ) -> Result<Preview, ApiError> {
-        // A reply too long for one message shows its end, where it is growing.
-        let latest = || markdown::split(&markdown::preview(view), LIMITS).pop();
-        let markdown = self.settings.streaming.then(latest).flatten().unwrap_or_default();
+        let latest = || markdown::end_of_preview(view, LIMITS);
+        let markdown = self.settings.streaming.then(latest).unwrap_or_default();
         let digest = text::digest(&markdown);
         match showing {
             Preview::Draft => self.draft(route, view, &markdown).await,

@@ -105,7 +105,7 @@ impl Chats {
         };
         let admission = services.store(session, &entry, writes).await?;
         // A sender who was told of a failure would send it again, and not always under this id.
-        if let Err(error) = services.ring(session).await {
+        if let Err(error) = services.ring_from(session, entry.scope).await {
             tracing::warn!(%error, "a message is stored, and waits for the tick");
         }
         let from = if admission == Admission::Stored { end } else { Position::default() };

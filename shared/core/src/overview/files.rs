@@ -11,7 +11,8 @@ use crate::ids::Sender;
 use crate::memory::{HISTORY, WithHistory};
 use crate::ports::{Expect, FilePath, FileVersion};
 use crate::skills::{self, Layer, Library};
-use crate::text_file::{TextFile, plain_newlines};
+use crate::text::plain_newlines;
+use crate::text_file::TextFile;
 use crate::workspace::{Entry, MAX_FILE_BYTES, Workspace};
 use crate::{Error, text};
 

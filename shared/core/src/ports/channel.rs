@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -250,6 +251,13 @@ pub struct Pace {
 /// An adapter's own record of a preview, in under 1 KiB.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Live(pub Value);
+
+impl Live {
+    /// `None` if there is none, or another kind of channel wrote it.
+    pub fn read<T: DeserializeOwned>(live: Option<&Self>) -> Option<T> {
+        T::deserialize(&live?.0).ok()
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LiveView {

@@ -3,11 +3,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::future::join_all;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::text;
 
+/// The files that one request to S3 lists.
+pub const PAGE_FILES: usize = 1000;
 /// The most files or versions that one call erases.
 pub const ERASED_AT_ONCE: usize = 200;
 
@@ -39,6 +42,14 @@ pub trait Files: Send + Sync {
         after: &str,
         limit: usize,
     ) -> Result<Vec<FileInfo>, FileError>;
+
+    /// What a [`Files::get`] of each file and a [`Files::list`] would give now. Every turn asks this,
+    /// so a store answers it in as few requests as it can.
+    async fn gather(&self, wanted: &Gathering) -> Gathered {
+        let files = join_all(wanted.files.iter().map(|path| self.get(path, wanted.max_bytes)));
+        let (files, listing) = futures::join!(files, self.list(&wanted.listed, wanted.limit));
+        Gathered { files, listing }
+    }
 
     /// The first `limit` files and folders directly in `folder`, in the order of [`Files::list`].
     async fn children(&self, folder: &FilePath, limit: usize) -> Result<Vec<Child>, FileError> {
@@ -90,6 +101,23 @@ pub trait Files: Send + Sync {
     fn mount(&self, _folder: &str) -> Option<Arc<dyn Files>> {
         None
     }
+}
+
+/// Some small files, and a folder to list, all of them below `folder`.
+#[derive(Clone, Debug)]
+pub struct Gathering {
+    pub folder: FilePath,
+    pub files: Vec<FilePath>,
+    pub max_bytes: u64,
+    pub listed: FilePath,
+    pub limit: usize,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Gathered {
+    /// In the order asked.
+    pub files: Vec<Result<Option<File>, FileError>>,
+    pub listing: Result<Vec<FileInfo>, FileError>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

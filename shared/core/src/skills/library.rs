@@ -7,17 +7,17 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Catalog, FOLDER, Fault, Layer, MANIFEST, MAX_MANIFEST_BYTES, Manifest, Skill};
 use crate::ids::Scope;
-use crate::ports::{FileError, FilePath, Files};
+use crate::ports::{FileError, FileInfo, FilePath, Files, PAGE_FILES};
 use crate::workspace::{AGENT_FOLDER, BuiltinFiles};
 
 const MAX_SKILLS: usize = 500;
-/// One request to S3.
-const PAGE_FILES: usize = 1000;
 const MAX_PAGES: usize = 10;
 const PARALLEL_READS: usize = 16;
 /// Of all scopes together.
 const MAX_CACHED: usize = 4 * MAX_SKILLS;
 
+/// The first page of a layer's folder of skills.
+type Page = Result<Vec<FileInfo>, FileError>;
 type Parsed = Result<Option<Arc<Manifest>>, Fault>;
 
 /// Remembers each manifest with the stamp that it was listed under. Clones share that memory.
@@ -56,17 +56,29 @@ impl Library {
         builtin: BuiltinFiles,
         scope: Option<&Scope>,
     ) -> Result<Catalog, FileError> {
+        self.catalog_from(files, builtin, scope, [None, None]).await
+    }
+
+    /// With the agent-wide layer's first page and the scope's, if they are at hand.
+    pub(crate) async fn catalog_from(
+        &self,
+        files: &dyn Files,
+        builtin: BuiltinFiles,
+        scope: Option<&Scope>,
+        [shared, own]: [Option<Page>; 2],
+    ) -> Result<Catalog, FileError> {
         let mut all = Shelf::default();
         for (path, content) in builtin {
             all.note(Layer::Builtin, FilePath::new(*path)?, Source::Builtin(content));
         }
         let own = async {
             match scope {
-                Some(scope) => Shelf::list(files, Layer::Scope, &scope.folder()).await,
+                Some(scope) => Shelf::list(files, Layer::Scope, &scope.folder(), own).await,
                 None => Ok(Shelf::default()),
             }
         };
-        let (shared, own) = futures::join!(Shelf::list(files, Layer::Agent, AGENT_FOLDER), own);
+        let (shared, own) =
+            futures::join!(Shelf::list(files, Layer::Agent, AGENT_FOLDER, shared), own);
         for Shelf { found, truncated } in [shared?, own?] {
             all.truncated |= truncated;
             for (name, found) in found {
@@ -136,11 +148,20 @@ fn parse(bytes: &[u8]) -> Parsed {
 }
 
 impl Shelf {
-    async fn list(files: &dyn Files, layer: Layer, folder: &str) -> Result<Self, FileError> {
+    async fn list(
+        files: &dyn Files,
+        layer: Layer,
+        folder: &str,
+        mut first: Option<Page>,
+    ) -> Result<Self, FileError> {
         let (root, prefix) = (FilePath::new(format!("{folder}/{FOLDER}"))?, format!("{folder}/"));
         let (mut shelf, mut after) = (Self::default(), String::new());
         for _ in 0..MAX_PAGES {
-            let page = match files.list_after(&root, &after, PAGE_FILES).await {
+            let page = match first.take() {
+                Some(page) => page,
+                None => files.list_after(&root, &after, PAGE_FILES).await,
+            };
+            let page = match page {
                 Ok(page) => page,
                 Err(error @ FileError::Unavailable(_)) => return Err(error),
                 // `skills` is a link, say. The other layers still load.

@@ -68,7 +68,7 @@ impl Manifest {
             return Err(Fault::too_large());
         }
         let (source, _, lossy) = encoding_rs::UTF_8.decode(bytes);
-        let source = source.replace("\r\n", "\n").replace('\r', "\n");
+        let source = text::plain_newlines(&source);
         let lines: Vec<&str> = source.lines().collect();
         let Some(opening) = lines.iter().position(|line| !line.trim().is_empty()) else {
             return Ok(None);

@@ -11,7 +11,10 @@ use super::work::Task;
 use crate::Error;
 use crate::command::Command;
 use crate::ids::{Scope, Sender, SessionKey};
-use crate::ports::{Attachment, Key, Quote, Route, Row, Table, Wanted};
+use crate::ports::{Attachment, Condition, Key, Quote, Range, Route, Row, Table, Wanted, Write};
+
+/// Entries read, and so taken, at a time. Each costs two of a transaction's hundred writes.
+pub(crate) const PAGE: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -130,7 +133,15 @@ impl Entry {
 #[derive(Debug)]
 pub(crate) struct Waiting {
     pub key: Key,
+    pub version: u64,
     pub entry: Entry,
+}
+
+impl Waiting {
+    /// It fails if another runner has taken the entry since it was read.
+    pub fn removal(&self) -> Write {
+        Write::Delete(self.key.clone(), Condition::Version(self.version))
+    }
 }
 
 #[derive(Default)]
@@ -146,6 +157,30 @@ impl Scan {
     }
 }
 
+/// The whole inbox in one query, if it is short and holds only sound, ordinary entries.
+///
+/// It is read backwards, so that a message sent after `/stop` is never found without the `/stop`.
+pub(crate) async fn glance(
+    table: &dyn Table,
+    session: &SessionKey,
+) -> Result<Option<Vec<Waiting>>, Error> {
+    let rows = table.query(&Range { descending: true, ..keys::all_entries(session, PAGE) }).await?;
+    if rows.len() == PAGE {
+        return Ok(None);
+    }
+    let ordinary = keys::entries(session, Line::Ordinary, 0).first;
+    let read = |Row { key, version, body, .. }| {
+        let entry = record::decode(&body).ok().filter(|_| key.sort >= ordinary)?;
+        Some(Waiting { key, version, entry })
+    };
+    Ok(rows.into_iter().rev().map(read).collect())
+}
+
+/// Whether either line has work for this version.
+pub(crate) async fn has_any(table: &dyn Table, session: &SessionKey) -> Result<bool, Error> {
+    Ok(!scan_range(table, session, keys::all_entries(session, 1)).await?.is_empty())
+}
+
 /// Up to `limit` entries from the front of a line, passing over any from a newer version.
 pub(crate) async fn scan(
     table: &dyn Table,
@@ -153,15 +188,24 @@ pub(crate) async fn scan(
     line: Line,
     limit: usize,
 ) -> Result<Scan, Error> {
-    let mut range = keys::entries(session, line, limit);
+    scan_range(table, session, keys::entries(session, line, limit)).await
+}
+
+async fn scan_range(
+    table: &dyn Table,
+    session: &SessionKey,
+    mut range: Range,
+) -> Result<Scan, Error> {
     let mut scan = Scan::default();
     loop {
         let rows = table.query(&range).await?;
-        let more = rows.len() == limit;
+        let more = rows.len() == range.limit;
         for row in rows {
             range.first = format!("{} ", row.key.sort);
             match record::decode(&row.body) {
-                Ok(entry) => scan.waiting.push(Waiting { key: row.key, entry }),
+                Ok(entry) => {
+                    scan.waiting.push(Waiting { key: row.key, version: row.version, entry })
+                }
                 Err(Unreadable::Newer(_)) => {
                     let error = Error::Newer(format!("the message {}", row.key.sort));
                     tracing::error!(%session, "{error}");

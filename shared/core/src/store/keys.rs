@@ -60,6 +60,11 @@ pub(crate) fn entries(session: &SessionKey, line: Line, limit: usize) -> Range {
     Range::prefix(format!("{INBOX}{session}"), line.prefix(), limit)
 }
 
+/// Both lines. Control sorts first.
+pub(crate) fn all_entries(session: &SessionKey, limit: usize) -> Range {
+    Range { first: Line::Control.prefix().to_owned(), ..entries(session, Line::Ordinary, limit) }
+}
+
 fn in_session(session: &SessionKey, sort: impl Into<String>) -> Key {
     Key::new(format!("{SESSION}{session}"), sort)
 }

@@ -171,7 +171,7 @@ impl Turn<'_> {
         let open = self.open()?.clone();
         let (asker, expiry) = (open.sender.id, parked.expires);
         let (mut withdrawn, mut answered) = (false, false);
-        for Waiting { key, entry } in waiting {
+        for Waiting { key, entry, .. } in waiting {
             // The terminal, the web app and the API are all the owner.
             let own =
                 entry.sender.id == asker || (entry.route.is_in_house() && open.route.is_in_house());

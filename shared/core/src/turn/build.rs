@@ -2,7 +2,7 @@
 
 use super::{Halt, Turn, TurnState};
 use crate::ports::{Key, Row};
-use crate::prompt::{self, Prompt};
+use crate::prompt::{self, Prompt, Sources};
 use crate::runner::{Kit, Role};
 use crate::store::{keys, record};
 use crate::{Agent, Error, text};
@@ -22,8 +22,12 @@ impl Turn<'_> {
         }
         let workspace = self.workspace(&open);
         let scope = self.session.head.scope.clone();
-        let prompt = prompt::build(agent, &workspace, &scope, &open, &kit, goal.as_ref());
-        let mut prompt = self.attend(prompt, false).await??;
+        let sources = match self.sources.take() {
+            Some(sources) => sources,
+            None => self.attend(Sources::read(agent, &scope), false).await??,
+        };
+        let mut prompt =
+            prompt::build(agent, sources, &workspace, &scope, &open, &kit, goal.as_ref());
         prompt.instruct(agent, &self.session.instructions);
         let body = record::encode(&prompt)?;
         let digest = Some(text::digest(&body));

@@ -1,6 +1,8 @@
 //! COMPACT. Only the window is read, so a long session costs no more than a short one. The runner
 //! knows how much room there is, so it says when the window must move: before any model call.
 
+use futures::future::{OptionFuture, join};
+
 use super::{Halt, Turn, TurnState};
 use crate::budget::{Account, Cause};
 use crate::history::Relief;
@@ -8,6 +10,7 @@ use crate::memory::Failure;
 use crate::memory::log;
 use crate::memory::summary::{self, Part};
 use crate::ports::{Key, Range};
+use crate::prompt::Sources;
 use crate::store::keys;
 use crate::store::memory::ArchiveEntry;
 use crate::store::message::{Message, Recorded};
@@ -34,7 +37,11 @@ impl Turn<'_> {
         self.session.transcript.clear();
         let Some(span) = span else { return Ok(TurnState::Command) };
         let range = Range { descending: true, ..span.range(MAX_WINDOW_MESSAGES) };
-        let (transcript, unreadable) = self.attend(load(self.agent, range), false).await??;
+        let scope = self.session.head.scope.clone();
+        let sources = OptionFuture::from((!open.frozen).then(|| Sources::read(self.agent, &scope)));
+        let (window, sources) = self.attend(join(load(self.agent, range), sources), false).await?;
+        let (transcript, unreadable) = window?;
+        self.sources = sources.transpose()?;
         for (key, fault) in unreadable.iter().take(MAX_REPORTED) {
             self.session.report_unreadable(key, String::new(), fault);
         }

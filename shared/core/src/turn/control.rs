@@ -1,13 +1,12 @@
 //! Entries that jump the line. They need only the head, so they work when the history does not.
 
 use super::Turn;
-use super::inbox::PAGE;
 use crate::Error;
 use crate::access::pairing;
 use crate::command::Command;
 use crate::notice::{MemoryNotice, Notice, WorkNotice, Working, literal};
 use crate::ports::{Key, Purpose};
-use crate::store::inbox::{self, Entry, Request, Waiting};
+use crate::store::inbox::{self, Entry, PAGE, Request, Waiting};
 use crate::store::keys::{self, Line};
 use crate::store::letter::{Letter, Undelivered};
 
@@ -16,9 +15,8 @@ const MAX_COUNTED: usize = 100;
 impl Turn<'_> {
     /// Says whether there was anything to obey. Replies are left in the outbox.
     pub(super) async fn obey(&mut self) -> Result<bool, Error> {
-        self.next_poll = tokio::time::Instant::now() + self.shift.poll;
         let waiting = self.front_of(Line::Control).await?;
-        for Waiting { key, entry } in &waiting {
+        for Waiting { key, entry, .. } in &waiting {
             self.open_window(entry);
             // Someone who decides from another chat is not part of this one.
             if !matches!(entry.request, Request::Decision { .. }) {
@@ -114,7 +112,7 @@ impl Turn<'_> {
             let more = earlier.len() == PAGE;
             let cancelled =
                 (!earlier.is_empty()).then_some(Notice::Cancelled { messages: earlier.len() });
-            for Waiting { key, entry } in earlier {
+            for Waiting { key, entry, .. } in earlier {
                 self.session.stage_delete(key);
                 answers.push(entry.id);
             }

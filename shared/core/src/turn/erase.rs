@@ -1,11 +1,11 @@
 //! Deleting a chat of the web app's. Its entry stays until all is gone, so a crash only repeats it.
 
 use super::Turn;
-use super::inbox::PAGE;
 use crate::chats::Chats;
 use crate::ids::{Scope, SessionKey};
 use crate::ports::{Condition, MAX_TRANSACTION_WRITES, Range, Write};
 use crate::store::inbox::Entry;
+use crate::store::inbox::PAGE;
 use crate::store::keys::{self, Line};
 use crate::store::memory::{self, ARCHIVE, ENDED, Span};
 use crate::{Error, Services};

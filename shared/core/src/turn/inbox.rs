@@ -1,20 +1,20 @@
 //! Taking messages from the inbox into the turn.
 
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use super::{Halt, Turn};
+use crate::ids::Scope;
 use crate::notice::Language;
 use crate::ports::{Quote, Wanted};
 use crate::schedule::trigger::redact;
 use crate::store::head::OpenTurn;
-use crate::store::inbox::{self, Entry, Request, Said, Waiting};
+use crate::store::inbox::{self, Entry, PAGE, Request, Said, Waiting};
 use crate::store::keys::Line;
 use crate::store::message::{Message, Unfetched, UserMessage, written_time};
 use crate::store::work::{Cause, Task};
 use crate::{Error, text};
 
-/// Entries read, and so taken, at a time. Each costs two of a transaction's hundred writes.
-pub(super) const PAGE: usize = 32;
 /// Messages that one turn answers; more wait for the next.
 const MAX_JOINED: usize = 100;
 const MAX_QUOTE_BYTES: usize = 4000;
@@ -26,8 +26,13 @@ impl Turn<'_> {
     /// `/stop` has been obeyed, and cannot join the turn that is about to be stopped.
     pub(super) async fn read_inbox(&mut self) -> Result<Vec<Waiting>, Error> {
         loop {
-            let mut waiting = self.front_of(Line::Ordinary).await?;
-            if !self.obey().await? && !self.drop_unwanted_reports(&waiting).await? {
+            self.next_poll = Instant::now() + self.shift.poll;
+            let (mut waiting, obeyed) =
+                match inbox::glance(&*self.agent.services.table, &self.session.key).await? {
+                    Some(waiting) => (waiting, false),
+                    None => (self.front_of(Line::Ordinary).await?, self.obey().await?),
+                };
+            if !obeyed && !self.drop_unwanted_reports(&waiting).await? {
                 self.readdress_reports(&mut waiting);
                 // People go before a trigger's calls.
                 waiting.sort_by_key(|next| next.entry.is_run());
@@ -86,14 +91,15 @@ impl Turn<'_> {
     }
 
     /// Stages the move of one entry into the transcript.
-    pub(super) fn take(&mut self, Waiting { key, entry }: Waiting) -> Result<(), Halt> {
+    pub(super) fn take(&mut self, waiting: Waiting) -> Result<(), Halt> {
+        let entry = &waiting.entry;
         match &entry.request {
             Request::Say(said) => {
                 self.open()?.answers.push(entry.id.clone());
                 (self.album_open, self.session.head.spawned) = (said.album, 0);
-                self.learn_language(&entry);
-                self.open_window(&entry);
-                self.session.append(Message::User(self.user_message(&entry, said)))?;
+                self.learn_language(entry);
+                self.open_window(entry);
+                self.session.append(Message::User(self.user_message(entry, said)))?;
             }
             Request::Task(task) => self.take_task(task.clone(), entry.arrived)?,
             Request::Report { subagent, text, failed } => {
@@ -104,7 +110,7 @@ impl Turn<'_> {
             // The rest jump the line.
             _ => {}
         }
-        self.session.stage_delete(key);
+        self.session.stage(waiting.removal());
         Ok(())
     }
 
@@ -131,8 +137,19 @@ impl Turn<'_> {
         UserMessage { quoted: said.quoted.clone().map(bounded), unfetched, ..plain }
     }
 
+    /// Of `scope`, or else of the session's.
+    pub(super) async fn learn_zone(&mut self, scope: Option<Scope>) -> Result<(), Error> {
+        let scope = scope.unwrap_or_else(|| self.session.head.scope.clone());
+        if self.zone.as_ref().is_none_or(|(known, _)| *known != scope) {
+            let zone = self.agent.services.zone_of(&scope).await?;
+            self.zone = Some((scope, zone));
+        }
+        Ok(())
+    }
+
     pub(super) fn local_time(&self, time: Timestamp) -> String {
-        written_time(time, self.zone.as_ref().unwrap_or(&self.agent.settings.timezone))
+        let own = self.zone.as_ref().and_then(|(_, zone)| zone.as_ref());
+        written_time(time, own.unwrap_or(&self.agent.settings.timezone))
     }
 
     /// What someone writes counts for more than the language that their app is set to.

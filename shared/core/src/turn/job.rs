@@ -1,29 +1,21 @@
-//! The turn's side of jobs, the heartbeat and triggers. A job runs in a session of its own, and
-//! what it has to say is posted to its chat. A trigger runs in the chat itself.
-
-use std::sync::Arc;
-use std::time::Duration;
+//! A turn that is a job's run. A job runs in a session of its own, and what it has to say is
+//! posted to its chat. A trigger runs in the chat itself.
 
 use super::{Closing, Turn};
-use crate::ids::{Scope, Sender};
-use crate::mailbox::Mailbox;
 use crate::notice::{BudgetNotice, Notice, ScheduleNotice};
-use crate::ports::{Payload, Piece, Purpose, Route, Tool, Usage};
-use crate::schedule::trigger::Reply;
-use crate::schedule::{self, Cron};
+use crate::ports::{Purpose, Route, Usage};
 use crate::store::head::OpenTurn;
 use crate::store::inbox::{Entry, Request, Waiting};
-use crate::store::job::{Job, LastRun, Origin, Pause, Run, RunKind};
+use crate::store::job::{Job, LastRun, Pause, Run, RunKind};
 use crate::store::message::{Message, UserMessage};
 use crate::store::work::{Cause, Task};
-use crate::{Error, access, text};
+use crate::{Error, access, schedule, text};
 
 /// In a row, before a job is paused.
 const MAX_FAILURES: u32 = 3;
 /// However it is escaped, it fits an inbox entry. The longest reply by default is shorter.
 const MAX_POST_BYTES: usize = 140 * 1024;
 const MAX_REMEMBERED_BYTES: usize = 1000;
-const SEND_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What counting a run against its job has shown.
 #[derive(Default)]
@@ -34,39 +26,6 @@ pub(super) struct Verdict {
 }
 
 impl Turn<'_> {
-    /// Of `scope`, or else of the session's.
-    pub(super) async fn learn_zone(&mut self, scope: Option<Scope>) -> Result<(), Error> {
-        let scope = scope.as_ref().unwrap_or(&self.session.head.scope);
-        self.zone = self.agent.services.zone_of(scope).await?;
-        Ok(())
-    }
-
-    fn origin(&self, scope: &Scope, sender: &Sender, route: &Route) -> Origin {
-        let mut route = route.clone();
-        if route.channel == Mailbox::CHANNEL {
-            // For whichever terminal has the session open by then, and with no project mounted.
-            (route.thread, route.extra) = Default::default();
-        }
-        // Some platforms enter a thread only by answering a message in it.
-        route.message.take_if(|_| route.thread.is_none());
-        let (session, language) = (self.session.key.clone(), self.session.head.language);
-        Origin { session, scope: scope.clone(), route, sender: sender.clone(), language }
-    }
-
-    /// What another system sends has no say in schedules.
-    pub(super) fn cron_tool(&self, open: &OpenTurn) -> Option<Arc<dyn Tool>> {
-        let mut origin = self.origin(&self.session.head.scope, &open.sender, &open.route);
-        let within = match &open.cause {
-            Cause::Job { run } if run.kind == RunKind::Trigger => return None,
-            Cause::Job { run } => {
-                origin.session = run.chat.clone();
-                Some(run.job.clone())
-            }
-            _ => None,
-        };
-        Some(Arc::new(Cron { agent: self.agent.clone(), origin, within }))
-    }
-
     /// If `waiting` is a run, gives it its maker's present rights and a clean slate, or drops it
     /// if it is no longer wanted. Says whether a turn should open.
     pub(super) async fn admit_run(&mut self, waiting: &mut Waiting) -> Result<bool, Error> {
@@ -113,9 +72,8 @@ impl Turn<'_> {
         open.is_some_and(|open| open.cause.is_job() && self.tokens_used(open) >= limit)
     }
 
-    /// Before SAVE stages anything: counts a run against its job. After a conversation, it sees
-    /// to the scope's heartbeat.
-    pub(super) async fn settle_schedules(&mut self, closing: &Closing) -> Result<Verdict, Error> {
+    /// Counts a run against its job, before SAVE stages anything.
+    pub(super) async fn count_run(&mut self, closing: &Closing) -> Result<Verdict, Error> {
         let (agent, scope) = (self.agent, self.session.head.scope.clone());
         let Some(open) = self.session.head.turn.clone() else { return Ok(Verdict::default()) };
         let ending = match closing {
@@ -123,12 +81,6 @@ impl Turn<'_> {
             _ => None,
         };
         let Cause::Job { run } = &open.cause else {
-            if ending.is_some() && open.cause.is_conversation() && !agent.model.profile().tiny {
-                let origin = self.origin(&scope, &open.sender, &open.route);
-                if let Err(error) = self.hold(agent.keep_heartbeat(origin)).await? {
-                    tracing::warn!(%error, "could not look after the heartbeat");
-                }
-            }
             return Ok(Verdict::default());
         };
         let notices = match closing {
@@ -251,52 +203,9 @@ impl Turn<'_> {
             return Ok(());
         }
         let text = format!("This was sent to the chat in your name, for {about}:\n\n{text}");
-        let message = Message::User(UserMessage {
-            at: self.local_time(entry.arrived),
-            sender: entry.sender.clone(),
-            origin: Some("Dormouse".to_owned()),
-            text,
-            quoted: None,
-            earlier: Vec::new(),
-            media: Vec::new(),
-            unfetched: None,
-            blocked: false,
-        });
-        self.session.append(message).map(drop)
-    }
-
-    /// `/trigger`. A new URL is sent at once and not through the outbox, which would store it.
-    pub(super) async fn trigger(&mut self, entry: &Entry, arguments: &str) -> Result<(), Error> {
-        // Takes the lease, so that no rival makes the same trigger with another secret.
-        self.session.commit().await?;
-        let (agent, scope) = (self.agent, entry.scope.as_ref().unwrap_or(&self.session.head.scope));
-        let origin = self.origin(scope, &entry.sender, &entry.route);
-        // The owner finds triggers by their scope, which may have had no turn yet.
-        self.list_scope(&origin.scope, None).await?;
-        let notice = match self.hold(agent.trigger_command(origin, &entry.id, arguments)).await?? {
-            Reply::Plain(notice) => notice,
-            Reply::Secret { notice, trigger } => {
-                let markdown = self.say(&[Notice::Schedule(notice)]);
-                let piece = Piece {
-                    key: &text::digest(agent.services.random.id()),
-                    payload: &Payload::Text { markdown, buttons: Vec::new() },
-                    live: None,
-                    purpose: Purpose::Answer,
-                    answers: std::slice::from_ref(&entry.id),
-                    report: None,
-                };
-                if let Some(channel) = agent.channels.get(&entry.route.channel) {
-                    let send =
-                        tokio::time::timeout(SEND_TIMEOUT, channel.send(&entry.route, &piece));
-                    if let Ok(Ok(())) = self.hold(send).await? {
-                        return Ok(());
-                    }
-                }
-                self.session.stage_delete(trigger);
-                ScheduleNotice::TriggerUnsent
-            }
-        };
-        self.answer(entry, &[Notice::Schedule(notice)])
+        let plain = UserMessage::plain(self.local_time(entry.arrived), entry.sender.clone(), text);
+        let origin = Some("Dormouse".to_owned());
+        self.session.append(Message::User(UserMessage { origin, ..plain })).map(drop)
     }
 }
 

@@ -11,6 +11,7 @@ mod command;
 mod compact;
 mod control;
 mod erase;
+mod first_look;
 mod forget;
 mod goal;
 mod inbox;
@@ -28,6 +29,7 @@ mod respond;
 mod restore;
 mod run;
 mod save;
+mod scheduling;
 mod skills;
 mod subagent;
 mod trace;
@@ -40,16 +42,17 @@ use jiff::tz::TimeZone;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+pub(crate) use self::first_look::FirstLook;
 use crate::budget::Refusal;
-use crate::ids::SessionKey;
+use crate::ids::{Scope, SessionKey};
 use crate::memory::WithHistory;
 use crate::memory::summary::Part;
 use crate::notice::Notice;
-use crate::prompt::Prompt;
+use crate::prompt::{Prompt, Sources};
 use crate::runner::{Ending, Kit};
 use crate::session::Session;
 use crate::store::head::OpenTurn;
-use crate::store::keys::Line;
+use crate::store::inbox::{Waiting, has_any};
 use crate::store::timeline::EventKind;
 use crate::timeline::Timeline;
 use crate::workspace::Workspace;
@@ -61,7 +64,7 @@ const MAX_HOPS: u32 = 100;
 
 enum TurnState {
     /// Takes the session, obeys control commands, and resumes its open turn or opens the next.
-    Restore,
+    Restore(Option<Vec<Waiting>>),
     /// Loads the window. It is moved, and what leaves it summarised, when the runner needs room.
     Compact,
     /// Answers a command that waited its turn.
@@ -70,7 +73,7 @@ enum TurnState {
     Build,
     /// Calls the model and its tools.
     Run(Prompt, Kit),
-    /// Closes the turn and puts its reply in the outbox, in one commit.
+    /// Closes the turn and puts its reply in the outbox, atomically.
     Save(Box<Closing>),
     /// Empties the outbox.
     Respond,
@@ -107,7 +110,7 @@ impl From<Error> for Halt {
 impl TurnState {
     fn name(&self) -> &'static str {
         match self {
-            Self::Restore => "RESTORE",
+            Self::Restore(_) => "RESTORE",
             Self::Compact => "COMPACT",
             Self::Command => "COMMAND",
             Self::Build => "BUILD",
@@ -143,8 +146,12 @@ struct Turn<'a> {
     /// The last message taken was part of an album, and more parts may follow.
     album_open: bool,
     stale_answers: u32,
-    /// The scope's own, once it has been read.
-    zone: Option<TimeZone>,
+    /// A scope, and the zone that it has set.
+    zone: Option<(Scope, Option<TimeZone>)>,
+    /// Until then, the turn's first model call trusts the look at the inbox that opened it.
+    inbox_known_until: Option<Instant>,
+    /// Read beside the window, for BUILD.
+    sources: Option<Sources>,
     timeline: Timeline,
     traced: Vec<trace::Traced>,
 }
@@ -159,14 +166,15 @@ pub(crate) async fn pass(
     key: &SessionKey,
     lane: Lane,
     shift: &Shift,
+    FirstLook { head, messages, zone }: FirstLook,
 ) -> Result<Outcome, Error> {
-    let session = Session::load(agent, key, shift).await?;
+    let session = Session::of(head, agent, key, shift).await?;
     if let Some(left) = session.taken_for() {
         return Ok(Outcome::Taken(left));
     }
     let own = OnceLock::new();
-    let mut turn = Turn::new(agent, shift, lane, session);
-    let mut state = TurnState::Restore;
+    let mut turn = Turn { zone, ..Turn::new(agent, shift, lane, session) };
+    let mut state = TurnState::Restore(messages);
     loop {
         // Only now is it known what kind of turn this is.
         if matches!(state, TurnState::Compact)
@@ -216,6 +224,8 @@ impl<'a> Turn<'a> {
             album_open: false,
             stale_answers: 0,
             zone: None,
+            inbox_known_until: None,
+            sources: None,
             timeline: Timeline::new(agent.services.clock.clone()),
             traced: Vec::new(),
         }
@@ -226,7 +236,7 @@ impl<'a> Turn<'a> {
             self.trace(&open.clone(), false);
         }
         let next = match state {
-            TurnState::Restore => self.restore().await,
+            TurnState::Restore(messages) => self.restore(messages).await,
             TurnState::Compact => self.compact().await,
             TurnState::Command => self.command().await,
             TurnState::Build => self.build().await,
@@ -280,14 +290,8 @@ impl<'a> Turn<'a> {
             });
         }
         // This pass may have used up the doorbell of a message that it did not get to.
-        for line in [Line::Ordinary, Line::Control] {
-            if worked
-                && !crate::store::inbox::scan(&*services.table, &self.session.key, line, 1)
-                    .await?
-                    .is_empty()
-            {
-                return Ok(Outcome::More(Lane::Chat));
-            }
+        if worked && has_any(&*services.table, &self.session.key).await? {
+            return Ok(Outcome::More(Lane::Chat));
         }
         Ok(if head.goal_needs_round() { Outcome::More(Lane::Background) } else { Outcome::Idle })
     }

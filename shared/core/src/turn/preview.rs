@@ -204,8 +204,14 @@ impl Turn<'_> {
             let shown = self.hold(call).await?;
             self.take_shown(shown);
         }
-        // No reply holds the reasoning, so a relay's last events are written too.
-        let has_more = |draft: &Draft| draft.changed && draft.events.is_some();
+        // A reply holds only the words, so a relay's other last events are written too.
+        let has_more = |draft: &Draft| {
+            let is_told = |event: &TurnEvent| matches!(event, TurnEvent::Text(_));
+            // A first write opens with a restart, which alone is no news.
+            let events = draft.events.iter().flatten();
+            let mut news = events.skip(usize::from(self.preview.last_call.is_none()));
+            draft.changed && !news.all(is_told)
+        };
         if has_more(&lock(&self.preview.draft)) {
             self.preview.last_call = None;
             self.update_preview();

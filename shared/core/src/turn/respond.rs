@@ -7,7 +7,7 @@ use crate::ports::{Payload, Piece, Purpose, SendError};
 use crate::store::head::Posting;
 use crate::store::keys;
 use crate::store::letter::{Letter, StoredPiece};
-use crate::store::record::Unreadable;
+use crate::store::record::{self, Unreadable};
 use crate::{Agent, Error, text};
 
 /// The send and one more: a rare duplicate is better than silence.
@@ -75,6 +75,9 @@ impl Turn<'_> {
     /// version, which will send it.
     async fn load_letter(&mut self, posting: &Posting) -> Result<Option<Letter>, Error> {
         let key = keys::letter(&self.session.key, &posting.letter);
+        if let Some(Ok(letter)) = self.session.staged_body(&key).map(record::decode) {
+            return Ok(Some(letter));
+        }
         let opened = match self.agent.services.table.get(&key).await? {
             Some(row) => self.agent.blobs().open(&row.body).await?,
             None => Err(Unreadable::Damaged("it is missing".to_owned())),

@@ -22,14 +22,24 @@ const MAX_FAILURES: u32 = 8;
 const LATE: Duration = Duration::from_secs(3600);
 
 impl Turn<'_> {
-    pub(super) async fn restore(&mut self) -> Result<TurnState, Halt> {
+    pub(super) async fn restore(
+        &mut self,
+        messages: Option<Vec<Waiting>>,
+    ) -> Result<TurnState, Halt> {
         let head = &self.session.head;
         // A wait for an owner is no delay of ours.
         let last_worked = head.parked().map_or(head.written, |_| self.agent.services.clock.now());
+        let is_at_rest = head.turn.is_none() && head.rings.is_empty();
         if !head.rings.is_empty() {
             self.session.commit().await?;
         }
-        let waiting = self.read_inbox().await?;
+        let waiting = match messages.filter(|_| is_at_rest) {
+            Some(messages) => {
+                self.inbox_known_until = Some(self.next_poll);
+                messages
+            }
+            None => self.read_inbox().await?,
+        };
         let (head, in_chat_lane) = (&self.session.head, self.lane == Lane::Chat);
         if let Some(parked) = head.parked() {
             return self.review_request(parked.clone(), waiting).await;
@@ -96,7 +106,7 @@ impl Turn<'_> {
         if let Some(said) = command.and(entry.said()) {
             self.learn_language(entry);
             self.open_window(entry);
-            self.session.stage_delete(first.key.clone());
+            self.session.stage(first.removal());
             let open = self.open()?;
             open.command = Some(text::prefix(&said.text, 1024).to_owned());
             open.answers.push(entry.id.clone());

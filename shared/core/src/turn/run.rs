@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{Closing, Halt, Turn, TurnState};
 use crate::history::{Past, Relief};
@@ -112,7 +113,9 @@ impl Host for Turn<'_> {
     }
 
     async fn before_model(&mut self) -> Result<(), Halt> {
-        self.take_follow_ups().await?;
+        if self.inbox_known_until.take().is_none_or(|until| until <= Instant::now()) {
+            self.take_follow_ups().await?;
+        }
         while std::mem::take(&mut self.album_open) {
             self.attend(tokio::time::sleep(ALBUM_QUIET), false).await?;
             self.take_follow_ups().await?;

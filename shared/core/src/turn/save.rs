@@ -1,4 +1,4 @@
-//! SAVE. Once this commit lands, the reply exists and the model is not asked again.
+//! SAVE. Once what it stages is committed, the reply exists and the model is not asked again.
 
 use super::{Closing, Halt, Turn, TurnState};
 use crate::Error;
@@ -20,7 +20,10 @@ const MAX_WITHHELD: usize = 20;
 impl Turn<'_> {
     pub(super) async fn save(&mut self, closing: Closing) -> Result<TurnState, Halt> {
         self.settle_preview().await?;
-        let verdict = self.settle_schedules(&closing).await?;
+        if matches!(closing, Closing::Ran(_)) {
+            self.keep_heartbeat().await?;
+        }
+        let verdict = self.count_run(&closing).await?;
         let (answer, mut notices, failed) = match closing {
             Closing::Commanded(reply) => (String::new(), vec![reply], false),
             Closing::Told(notices) => (String::new(), notices, false),
@@ -65,6 +68,10 @@ impl Turn<'_> {
                 let pieces = self.split(&open.route, &text, Vec::new());
                 let letter = self.letter(&open.route, purpose, pieces);
                 self.enqueue(Letter { answers: open.answers, live: open.live, report, ..letter })?;
+                // Nothing stands before its send, so the commit that marks that stores all this.
+                if self.session.head.outbox.len() == 1 && self.window_of(&open.route).is_none() {
+                    return Ok(TurnState::Respond);
+                }
             }
         }
         self.session.commit().await?;

@@ -125,7 +125,7 @@ impl Turn<'_> {
         waiting: &[Waiting],
     ) -> Result<bool, Error> {
         let mut dropped = false;
-        for Waiting { key, entry } in waiting {
+        for Waiting { key, entry, .. } in waiting {
             if let Request::Report { subagent, .. } = &entry.request
                 && self.session.head.subagents.iter().all(|known| known.session != *subagent)
             {

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Metadata, OpenOptions};
 use dormouse_core::ports::{
-    Child, Expect, File, FileError, FileInfo, FilePath, FileVersion, Files,
+    Child, Expect, File, FileError, FileInfo, FilePath, FileVersion, Files, Gathered, Gathering,
 };
 use dormouse_core::text;
 
@@ -46,11 +46,7 @@ impl Folder {
 #[async_trait]
 impl Files for Folder {
     async fn get(&self, path: &FilePath, max_bytes: u64) -> Result<Option<File>, FileError> {
-        self.run(path, move |root, path| match Place::find(root, path, Access::Read)? {
-            Some(place) => read(&place, max_bytes),
-            None => Ok(None),
-        })
-        .await
+        self.run(path, move |root, path| get(root, path, max_bytes)).await
     }
 
     async fn put(
@@ -85,6 +81,20 @@ impl Files for Folder {
     ) -> Result<Vec<FileInfo>, FileError> {
         let after = after.to_owned();
         self.run(folder, move |root, folder| list::list(root, folder, &after, limit)).await
+    }
+
+    /// On one thread, since waking one for each file would take longer than the reading.
+    async fn gather(&self, wanted: &Gathering) -> Gathered {
+        let Gathering { folder, files, max_bytes, listed, limit } = wanted.clone();
+        let gathered = self.run(&folder, move |root, _| {
+            let get = |path| get(root, path, max_bytes).map_err(|fault| fault.explain(path));
+            let listing = list::list(root, &listed, "", limit).map_err(|it| it.explain(&listed));
+            Ok(Gathered { files: files.iter().map(get).collect(), listing })
+        });
+        gathered.await.unwrap_or_else(|error| Gathered {
+            files: vec![Err(error.clone()); wanted.files.len()],
+            listing: Err(error),
+        })
     }
 
     async fn children(&self, folder: &FilePath, limit: usize) -> Result<Vec<Child>, FileError> {
@@ -157,6 +167,10 @@ fn holds(expect: &Expect, place: &Place, current: Option<&Metadata>) -> Result<b
         }
         _ => false,
     })
+}
+
+fn get(root: &Root, path: &FilePath, max_bytes: u64) -> Result<Option<File>, Fault> {
+    Place::find(root, path, Access::Read)?.map_or(Ok(None), |place| read(&place, max_bytes))
 }
 
 fn read(place: &Place, limit: u64) -> Result<Option<File>, Fault> {

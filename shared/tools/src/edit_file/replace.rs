@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use dormouse_core::ports::ToolError;
-use dormouse_core::text_file::plain_newlines;
+use dormouse_core::text::plain_newlines;
 use dormouse_core::workspace::MAX_FILE_BYTES;
 
 pub struct Edit {

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use dormouse_core::ports::{FilePath, ToolError};
 use dormouse_core::text;
-use dormouse_core::text_file::{TextFile, plain_newlines};
+use dormouse_core::text::plain_newlines;
+use dormouse_core::text_file::TextFile;
 use regex::{Regex, RegexBuilder};
 
 use super::{Arguments, MAX_BYTES_EACH, Mode};

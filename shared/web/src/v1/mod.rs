@@ -4,13 +4,15 @@ mod answer;
 mod request;
 mod typist;
 
+use std::sync::Arc;
+
 use axum::extract::{Path, Request, State};
 use axum::http::header::{AUTHORIZATION, RETRY_AFTER};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use dormouse_config::Config;
 use dormouse_core::chats::Seat;
 use dormouse_core::text;
@@ -30,6 +32,9 @@ const OWN_MODEL: &str = "dormouse";
 /// A client that tried again would start another turn, and repeat its side effects.
 const NO_RETRY: [(&str, &str); 1] = [("x-should-retry", "false")];
 
+/// The config by which the guard let a request in.
+type Guarded = Extension<Arc<Config>>;
+
 pub(crate) fn routes(web: &Web) -> Router<Web> {
     Router::new()
         .route("/v1/models", get(models))
@@ -38,7 +43,11 @@ pub(crate) fn routes(web: &Web) -> Router<Web> {
         .route_layer(middleware::from_fn_with_state(web.clone(), guard))
 }
 
-async fn guard(State(web): State<Web>, request: Request, next: Next) -> Result<Response, Failure> {
+async fn guard(
+    State(web): State<Web>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
     let refuse = |why| Failure::new(StatusCode::UNAUTHORIZED, "invalid_api_key", why);
     let header = request.headers().get(AUTHORIZATION).and_then(|header| header.to_str().ok());
     let bearer =
@@ -55,6 +64,7 @@ async fn guard(State(web): State<Web>, request: Request, next: Next) -> Result<R
     if !bool::from(given.as_bytes().ct_eq(key.as_bytes())) {
         return Err(refuse("That is not the config's `api.key`."));
     }
+    request.extensions_mut().insert(config);
     Ok(next.run(request).await)
 }
 
@@ -79,22 +89,25 @@ fn preset(config: &Config, name: &str) -> Result<Option<String>, Failure> {
     Err(Failure::new(StatusCode::NOT_FOUND, "model_not_found", why).at("model"))
 }
 
-async fn models(State(web): State<Web>) -> Result<Json<Value>, Failure> {
-    let config = web.config().await?;
-    Ok(Json(json!({ "object": "list", "data": Vec::from_iter(names(&config).map(describe)) })))
+async fn models(Extension(config): Guarded) -> Json<Value> {
+    Json(json!({ "object": "list", "data": Vec::from_iter(names(&config).map(describe)) }))
 }
 
-async fn model(State(web): State<Web>, Path(name): Path<String>) -> Result<Json<Value>, Failure> {
-    preset(&*web.config().await?, &name).map(|_| Json(describe(&name)))
+async fn model(
+    Extension(config): Guarded,
+    Path(name): Path<String>,
+) -> Result<Json<Value>, Failure> {
+    preset(&config, &name).map(|_| Json(describe(&name)))
 }
 
 async fn complete(
     State(web): State<Web>,
+    Extension(config): Guarded,
     headers: HeaderMap,
     Body(asked): Body<Completion>,
 ) -> Result<Response, Failure> {
     let model = asked.model.clone().filter(|name| !name.is_empty()).unwrap_or(OWN_MODEL.to_owned());
-    let preset = preset(&*web.config().await?, &model)?;
+    let preset = preset(&config, &model)?;
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
     let id = key.map_or_else(|| web.stores.services.random.id(), text::digest);
     let streamed = asked.streaming();

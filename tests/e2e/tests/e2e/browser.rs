@@ -4,15 +4,13 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use dormouse_e2e::{Kind, Target, config};
+use dormouse_e2e::{Kind, OWNER, Target, config};
 use dormouse_fakes::model::{FakeModel, Gate, Reply, Request, Script};
 use dormouse_fakes::platform::{PlatformFake, Post};
 use dormouse_fakes::telegram::TelegramFake;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
-
-use crate::support::OWNER;
 
 const SETTINGS: &str = r#"
 [presets.deep]

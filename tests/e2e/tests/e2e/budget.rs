@@ -1,8 +1,6 @@
 //! The budget, on one machine and deployed.
 
-use dormouse_e2e::Kind;
-
-use crate::support::Bot;
+use dormouse_e2e::{Bot, Kind};
 
 async fn stops_at_the_cap_until_it_is_raised(kind: Kind) {
     let bot = Bot::start(kind).await;

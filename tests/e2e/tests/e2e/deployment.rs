@@ -1,10 +1,9 @@
 //! A stack from its first deploy to its deletion.
 
-use dormouse_e2e::{Kind, Stack, Target};
+use dormouse_e2e::{Bot, Kind, Stack, Target};
 use dormouse_fakes::platform::Delivery;
 
 use crate::scenario::write_remember_and_redeliver;
-use crate::support::Bot;
 
 #[tokio::test]
 async fn it_deploys_with_no_config_and_its_data_outlives_an_update_and_a_deletion() {

@@ -1,13 +1,11 @@
 //! `doctor` on a healthy installation and on one with faults, on one machine and deployed.
 
 use dormouse_core::ports::{Condition, QueueMessage, Row, Write};
-use dormouse_e2e::{Kind, Stack, Target, on_both};
+use dormouse_e2e::{Bot, Kind, Stack, Target, on_both};
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::platform::{PlatformFake, SendFault};
 use dormouse_fakes::telegram::TelegramFake;
 use serde_json::{Value, json};
-
-use crate::support::Bot;
 
 on_both!(it_passes_when_all_is_well_and_names_each_fault);
 

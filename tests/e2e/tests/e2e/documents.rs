@@ -1,12 +1,10 @@
 //! Documents and skills, on one machine and deployed.
 
-use dormouse_e2e::{Kind, on_both};
+use dormouse_e2e::{Bot, Kind, OWNER, on_both};
 use dormouse_fakes::documents::{docx, locked_pdf, rows, xlsx};
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::platform::{Place, PlatformFake, Post, UploadKind};
 use serde_json::json;
-
-use crate::support::{Bot, OWNER};
 
 on_both!(a_sent_spreadsheet_is_read_by_an_installed_skill, a_bad_document_costs_only_its_own_call);
 
@@ -30,12 +28,12 @@ async fn a_sent_spreadsheet_is_read_by_an_installed_skill(kind: Kind) {
 
     let attachment = word_after(&first.last_user_text(), "saved as ");
     let read = Reply::call("read_file", json!({ "path": "skills/costs/SKILL.md" }));
-    let results = results_of(&bot, read.and_call("read_file", json!({ "path": attachment }))).await;
+    let results = bot.results_of(read.and_call("read_file", json!({ "path": attachment }))).await;
     assert!(results[0].ends_with("Round nothing."));
     assert!(results[1].starts_with("1| Costs in May,\n3| item,cost\n4| tea,1.5\n"));
 
     let copy = word_after(&results[1], "these lines is in ");
-    results_of(&bot, Reply::call("message", json!({ "content": "Here.", "media": [copy] }))).await;
+    bot.results_of(Reply::call("message", json!({ "content": "Here.", "media": [copy] }))).await;
     let seen = bot.telegram.seen(Place::Direct(OWNER));
     let (_, sent) = seen.into_iter().find_map(|seen| seen.file).unwrap();
     assert!(sent == table.replace("May\n\n", "May,\n").as_bytes());
@@ -52,18 +50,10 @@ async fn a_bad_document_costs_only_its_own_call(kind: Kind) {
         (swollen, "the memory needed to read it is over 384 MiB"),
     ] {
         bot.target.put_file("workspace/bad", file).await;
-        let results = results_of(&bot, Reply::call("read_file", json!({ "path": "bad" }))).await;
+        let results = bot.results_of(Reply::call("read_file", json!({ "path": "bad" }))).await;
         assert!(results[0].contains(cause), "{results:?}");
     }
     assert_eq!(bot.replies().await, ["pong"; 3]);
-}
-
-async fn results_of(bot: &Bot, calls: Reply) -> Vec<String> {
-    bot.model.push(calls);
-    bot.say("go on").await;
-    bot.replies().await;
-    let last = bot.model.requests().pop().unwrap();
-    last.last_results().iter().map(|result| result.text.clone()).collect()
 }
 
 fn word_after(text: &str, lead: &str) -> String {

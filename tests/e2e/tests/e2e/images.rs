@@ -1,12 +1,10 @@
 //! `generate_image`, from a chat to an image model and back.
 
-use dormouse_e2e::Kind;
+use dormouse_e2e::{Bot, Kind, OWNER};
 use dormouse_fakes::images::ImagesFake;
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::platform::{Place, PlatformFake};
 use serde_json::{Value, json};
-
-use crate::support::{Bot, OWNER};
 
 const CORE: &str = "stability.stable-image-core-v1:1";
 

@@ -2,12 +2,10 @@
 
 use std::fs;
 
-use dormouse_e2e::{Kind, on_both};
+use dormouse_e2e::{Bot, Kind, on_both};
 use dormouse_fakes::platform::{Place, PlatformFake, Post};
 use serde_json::json;
 use tempfile::TempDir;
-
-use crate::support::Bot;
 
 on_both!(chats_memory_and_pairings_are_imported_once);
 

@@ -1,10 +1,8 @@
 //! A subscription's login, which the agent renews with its own rights.
 
-use dormouse_e2e::{Kind, on_both};
+use dormouse_e2e::{Bot, Kind, on_both};
 use dormouse_fakes::login::FakeLogin;
 use dormouse_fakes::model::{Reply, Script};
-
-use crate::support::Bot;
 
 on_both!(the_agent_renews_a_login_and_says_when_it_has_ended);
 

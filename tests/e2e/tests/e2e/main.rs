@@ -17,6 +17,7 @@ mod owner;
 mod recall;
 mod recovery;
 mod remote_chat;
+mod requests;
 mod roles;
 #[cfg(target_os = "linux")]
 mod sandbox;
@@ -24,7 +25,6 @@ mod scenario;
 mod schedules;
 mod shell;
 mod subagents;
-mod support;
 mod template;
 mod voice;
 mod web;

@@ -2,14 +2,12 @@
 
 use std::process::Stdio;
 
-use dormouse_e2e::{Kind, Target, eventually, on_both};
+use dormouse_e2e::{Bot, Kind, OWNER, Target, eventually, on_both};
 use dormouse_fakes::mcp::McpShop;
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::platform::{Place, PlatformFake, Post};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-
-use crate::support::{Bot, OWNER};
 
 on_both!(a_call_waits_for_approval_across_a_restart_and_runs_once);
 

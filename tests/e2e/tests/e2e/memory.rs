@@ -1,13 +1,11 @@
 //! What is learned, by whom it is known, and how it is erased.
 
 use dormouse_core::ports::{Condition, QueueMessage, Row, Write};
-use dormouse_e2e::{Kind, eventually, on_both};
+use dormouse_e2e::{Bot, Kind, OWNER, eventually, on_both};
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::platform::{Place, Post};
 use jiff::Timestamp;
 use serde_json::json;
-
-use crate::support::{Bot, OWNER};
 
 on_both!(a_fact_told_before_new_is_known_after_dream_in_its_scope_alone_until_it_is_forgotten);
 

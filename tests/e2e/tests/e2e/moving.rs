@@ -4,13 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use dormouse_core::ports::{Condition, Row, Write};
-use dormouse_e2e::{Kind, Target, eventually};
+use dormouse_e2e::{Bot, Kind, Target, eventually};
 use dormouse_fakes::model::Reply;
 use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::{Value, json};
-
-use crate::support::Bot;
 
 /// Moves the bot to a new installation, where its config is then set.
 async fn move_to(kind: Kind, bot: &mut Bot, archive: &str) {

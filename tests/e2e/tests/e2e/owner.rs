@@ -1,12 +1,10 @@
 //! The owner's view, through its routes and with the web function's own rights.
 
-use dormouse_e2e::{Browser, Kind, eventually, on_both};
+use dormouse_e2e::{Bot, Browser, Kind, OWNER, eventually, on_both};
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::platform::{Place, PlatformFake, Post};
 use reqwest::Method;
 use serde_json::{Value, json};
-
-use crate::support::{Bot, OWNER};
 
 on_both!(
     files_are_edited_in_any_layer_and_a_dream_is_undone,

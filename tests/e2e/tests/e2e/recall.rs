@@ -1,8 +1,6 @@
-use dormouse_e2e::{Kind, on_both};
+use dormouse_e2e::{Bot, Kind, on_both};
 use dormouse_fakes::model::Reply;
 use serde_json::json;
-
-use crate::support::Bot;
 
 on_both!(what_was_said_before_new_is_found_by_meaning);
 

@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 use dormouse_core::Services;
 use dormouse_core::access::Policy;
 use dormouse_core::ports::{Inbound, MAX_RECEIVES, QueueMessage, Route};
-use dormouse_e2e::{Kind, Stack, eventually};
+use dormouse_e2e::{Bot, Kind, OWNER, Stack, eventually};
 use dormouse_fakes::model::{Gate, Reply};
 use dormouse_fakes::platform::{Place, PlatformFake, Post};
 use serde_json::json;
-
-use crate::support::{Bot, OWNER};
 
 const FOLLOW_UPS: usize = 10;
 

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use dormouse_core::ports::{Condition, Row, Write};
-use dormouse_e2e::{Kind, PATIENCE, Stack, Target, Terminal, config};
+use dormouse_e2e::{Bot, Kind, PATIENCE, Stack, Target, Terminal, config};
 use dormouse_fakes::model::{FakeModel, Gate, Reply, Request, Script};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -11,8 +11,6 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Child;
 use tokio::time::timeout;
-
-use crate::support::Bot;
 
 fn interrupt(child: &Child) {
     kill(Pid::from_raw(child.id().unwrap().try_into().unwrap()), Signal::SIGINT).unwrap();

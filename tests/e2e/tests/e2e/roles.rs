@@ -6,7 +6,7 @@ use dormouse_config::PlatformKind;
 use dormouse_core::access::Policy;
 use dormouse_core::ports::{Expect, FilePath, Inbound, Route};
 use dormouse_core::{Admission, Called, Services};
-use dormouse_e2e::{Kind, Target, Watched, config, template};
+use dormouse_e2e::{Bot, Kind, OWNER, Target, Watched, config, template};
 use dormouse_fakes::feishu::FeishuFake;
 use dormouse_fakes::model::{Gate, Reply};
 use dormouse_fakes::platform::{Delivery, PlatformFake, Post};
@@ -16,7 +16,6 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::api::{Api, KEY};
-use crate::support::{Bot, OWNER};
 
 const SECRETS: [(&str, &str); 3] = [
     ("telegram", "channels/telegram/telegram/token"),
@@ -167,7 +166,7 @@ async fn taking_messages_in_needs_exactly_the_partitions_that_a_webhook_is_grant
 #[tokio::test]
 async fn calling_a_trigger_needs_exactly_the_partitions_that_its_function_is_granted() {
     let bot = Bot::start(Kind::Local).await;
-    let url = bot.trigger_url().await;
+    let url = crate::schedules::trigger_url(&bot).await;
     let table = Watched::new(bot.target.table.clone());
     let services = Services { table: table.clone(), ..bot.target.services() };
     let called = services.call_trigger(url.rsplit('/').next().unwrap(), None, b"hello").await;

@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use calamine::{Reader, Xlsx};
-use dormouse_e2e::{Kind, eventually, on_both};
+use dormouse_e2e::{Bot, Kind, OWNER, eventually, on_both};
 use dormouse_fakes::model::{Reply, ToolResult};
 use dormouse_fakes::platform::{Place, PlatformFake, Post, UploadKind};
 use serde_json::{Value, json};
-
-use crate::support::{Bot, OWNER};
 
 on_both!(a_spreadsheet_is_analysed_and_a_result_file_comes_back);
 

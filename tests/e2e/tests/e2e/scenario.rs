@@ -1,11 +1,9 @@
 //! A message gets its answer, the same way on one machine and deployed.
 
-use dormouse_e2e::{Kind, on_both};
+use dormouse_e2e::{Bot, Kind, on_both};
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::platform::{Delivery, PlatformFake, SendFault};
 use serde_json::json;
-
-use crate::support::Bot;
 
 on_both!(
     a_message_is_answered_remembered_and_not_repeated,

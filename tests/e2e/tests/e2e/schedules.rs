@@ -3,43 +3,39 @@
 use aws_sdk_scheduler::Client;
 use aws_sdk_scheduler::types::{ActionAfterCompletion, FlexibleTimeWindowMode};
 use dormouse_core::ports::{Condition, Row, Write};
-use dormouse_e2e::{Kind, eventually, on_both};
+use dormouse_e2e::{Bot, Kind, OWNER, eventually, on_both};
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::platform::{Delivery, Place, PlatformFake};
 use serde_json::{Value, json};
 
-use crate::support::{Bot, OWNER};
-
 on_both!(a_reminder_set_in_chat_arrives, a_trigger_starts_a_turn_until_it_is_revoked);
 
-impl Bot {
-    async fn cron(&self, arguments: Value) {
-        self.model.push(Reply::call("cron", arguments));
-        self.say("see to my schedule").await;
-        self.replies().await;
-    }
+async fn cron(bot: &Bot, arguments: Value) {
+    bot.model.push(Reply::call("cron", arguments));
+    bot.say("see to my schedule").await;
+    bot.replies().await;
+}
 
-    async fn job_row(&self, text: &str) -> Row {
-        let rows = self.target.rows("chore#owner").await;
-        rows.into_iter().find(|row| row.body.contains(text)).unwrap()
-    }
+async fn job_row(bot: &Bot, text: &str) -> Row {
+    let rows = bot.target.rows("chore#owner").await;
+    rows.into_iter().find(|row| row.body.contains(text)).unwrap()
+}
 
-    pub async fn trigger_url(&self) -> String {
-        self.say("/trigger").await;
-        let reply = self.replies().await.pop().unwrap();
-        let url = reply.split_whitespace().find(|word| word.contains("/triggers/")).unwrap();
-        self.target.reachable(url.trim_matches('`'))
-    }
+pub async fn trigger_url(bot: &Bot) -> String {
+    bot.say("/trigger").await;
+    let reply = bot.replies().await.pop().unwrap();
+    let url = reply.split_whitespace().find(|word| word.contains("/triggers/")).unwrap();
+    bot.target.reachable(url.trim_matches('`'))
 }
 
 async fn a_reminder_set_in_chat_arrives(kind: Kind) {
     let bot = Bot::start(kind).await;
     let add = |text, at| json!({ "action": "add", "message": text, "verbatim": true, "at": at });
     if kind == Kind::Local {
-        bot.cron(add("Stretch", "2s")).await;
+        cron(&bot, add("Stretch", "2s")).await;
     } else {
         let scheduler = Client::new(&bot.target.stack().sdk());
-        bot.cron(add("Vote", "2030-06-01T09:00+02:00")).await;
+        cron(&bot, add("Vote", "2030-06-01T09:00+02:00")).await;
         let [alarm] = bot.target.stack().job_alarms().await.try_into().unwrap();
         // What Scheduler needs and the emulator does not.
         let alarm = scheduler.get_schedule().set_group_name(alarm.group_name).set_name(alarm.name);
@@ -51,13 +47,13 @@ async fn a_reminder_set_in_chat_arrives(kind: Kind) {
         assert_eq!(alarm.action_after_completion, Some(ActionAfterCompletion::Delete));
         assert_eq!(target.sqs_parameters().unwrap().message_group_id(), Some(name));
         assert!(name.len() <= 64 && target.role_arn.contains("SchedulerRole"), "{alarm:?}");
-        let id = bot.job_row("Vote").await.key.sort.replace("job#", "");
-        bot.cron(json!({ "action": "remove", "job_id": id })).await;
+        let id = job_row(&bot, "Vote").await.key.sort.replace("job#", "");
+        cron(&bot, json!({ "action": "remove", "job_id": id })).await;
         assert_eq!(bot.target.stack().job_alarms().await, []);
 
         // With no due time the tick cannot find it, so only Scheduler can ring.
-        bot.cron(add("Stretch", "20s")).await;
-        let row = bot.job_row("Stretch").await;
+        cron(&bot, add("Stretch", "20s")).await;
+        let row = job_row(&bot, "Stretch").await;
         let unchanged = Condition::Version(row.version);
         bot.target
             .table
@@ -80,7 +76,7 @@ async fn a_reminder_set_in_chat_arrives(kind: Kind) {
 
 async fn a_trigger_starts_a_turn_until_it_is_revoked(kind: Kind) {
     let bot = Bot::start(kind).await;
-    let url = bot.trigger_url().await;
+    let url = trigger_url(&bot).await;
     let post = async |url: &str, body: String| {
         let headers = vec![("Idempotency-Key".to_owned(), "build-7".to_owned())];
         bot.target.request_at(url, &Delivery::post(headers, body)).await.status()

@@ -2,14 +2,12 @@
 
 use axum::Router;
 use axum::routing::get;
-use dormouse_e2e::{Kind, on_both};
+use dormouse_e2e::{Bot, Kind, on_both};
 use dormouse_fakes::Server;
 use dormouse_fakes::github::{GithubFake, README, TOKEN};
 use dormouse_fakes::model::Reply;
 use serde_json::json;
 use tokio::sync::mpsc;
-
-use crate::support::Bot;
 
 on_both!(the_github_skill_reads_a_private_repository, a_script_cut_off_by_a_crash_is_not_run_again);
 

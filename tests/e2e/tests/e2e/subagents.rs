@@ -1,10 +1,8 @@
-use dormouse_e2e::{Kind, Target, config, eventually, on_both};
+use dormouse_e2e::{Kind, OWNER, Target, config, eventually, on_both};
 use dormouse_fakes::model::{FakeModel, Gate, Reply, Request, Script};
 use dormouse_fakes::platform::{Place, PlatformFake, Post};
 use dormouse_fakes::telegram::TelegramFake;
 use serde_json::json;
-
-use crate::support::OWNER;
 
 on_both!(two_subagents_report_to_their_parent_across_a_crash);
 

@@ -1,10 +1,8 @@
 //! Voice notes, on one machine and deployed. The emulator's own Transcribe makes up its transcripts.
 
-use dormouse_e2e::{Kind, eventually};
+use dormouse_e2e::{Bot, Kind, OWNER, eventually};
 use dormouse_fakes::platform::{Post, UploadKind};
 use dormouse_fakes::speech::audio;
-
-use crate::support::{Bot, OWNER};
 
 async fn speak(bot: &Bot) -> Vec<String> {
     let post = Post::direct(OWNER, "").with(UploadKind::Voice, "", Some(audio::ogg(3)));

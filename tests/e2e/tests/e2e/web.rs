@@ -1,11 +1,9 @@
 //! The agent searches and reads the web, the same way on one machine and deployed.
 
-use dormouse_e2e::{Kind, on_both};
+use dormouse_e2e::{Bot, Kind, on_both};
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::web::{Engine, SEARCH_KEY, SearchFake, Site};
 use serde_json::json;
-
-use crate::support::Bot;
 
 on_both!(a_page_is_fetched_and_summarised_to_a_file);
 

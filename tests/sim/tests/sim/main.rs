@@ -19,6 +19,7 @@ mod overview;
 mod prompt;
 mod recall;
 mod records;
+mod round_trips;
 mod runner;
 mod schedules;
 mod scopes;

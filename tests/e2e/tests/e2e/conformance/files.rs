@@ -1,5 +1,7 @@
 use bytes::Bytes;
-use dormouse_core::ports::{Child, ERASED_AT_ONCE, Expect, File, FileError, FilePath, FileVersion};
+use dormouse_core::ports::{
+    Child, ERASED_AT_ONCE, Expect, File, FileError, FilePath, FileVersion, Gathered, Gathering,
+};
 use futures::StreamExt;
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
@@ -17,6 +19,7 @@ super::suite!(files on local, memory, aws: [
     a_listed_stamp_changes_with_the_content,
     a_listing_pages_past_a_thousand_files,
     a_folders_children_are_one_level_of_its_listing,
+    a_gathering_gives_what_reads_and_a_listing_would,
     the_top_lists_each_folder_once_and_no_file,
     erasing_takes_all_that_it_names_and_no_neighbour,
 ]);
@@ -237,4 +240,40 @@ async fn the_top_lists_each_folder_once_and_no_file(files: &Files) {
     let top = files.top_folders().await.unwrap();
     let ours = top.iter().map(FilePath::as_str).filter(|folder| folder.starts_with(name));
     assert_eq!(Vec::from_iter(ours), [name, &format!("{name}-2")]);
+}
+
+async fn a_gathering_gives_what_reads_and_a_listing_would(files: &Files) {
+    let wanted = Gathering {
+        folder: FilePath::new(&*files.name).unwrap(),
+        files: ["B.md", "D.md", "notes/N.md"].map(|name| files.path(name)).into(),
+        max_bytes: 5,
+        listed: files.path("skills"),
+        limit: 2,
+    };
+    let agrees = async |when: &str| {
+        let apart = Gathered {
+            files: join_all(wanted.files.iter().map(|path| files.get(path, 5))).await,
+            listing: files.list(&wanted.listed, 2).await,
+        };
+        // The second may come from what the first kept.
+        assert_eq!(files.gather(&wanted).await, apart, "{when}");
+        assert_eq!(files.gather(&wanted).await, apart, "{when}, again");
+    };
+    agrees("with no folder").await;
+    // Files that come after all that is wanted, then among it, then in the top level too.
+    for crowd in [None, Some("zoo/"), Some("attachments/"), Some("C")] {
+        let names = crowd.iter().flat_map(|start| (0..260).map(move |n| format!("{start}{n}")));
+        let put = async |name: String| drop(files.write(&name, "", Expect::Any).await.unwrap());
+        futures::stream::iter(names).for_each_concurrent(8, put).await;
+        for text in ["one", "two", "too long"] {
+            for name in ["B.md", "D.md", "notes/N.md", "skills.md", &format!("skills/{text}/S")] {
+                files.write(name, text, Expect::Any).await.unwrap();
+            }
+            agrees(&format!("{text} beside {crowd:?}")).await;
+        }
+        for path in &wanted.files {
+            files.delete(path).await.unwrap();
+        }
+        agrees(&format!("deleted beside {crowd:?}")).await;
+    }
 }

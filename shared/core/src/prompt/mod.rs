@@ -1,23 +1,22 @@
 //! The system prompt. It holds no time and no sender, so it stays the same, byte for byte, until
 //! one of its files changes, and a provider can cache it.
 
-use futures::future::join_all;
+mod sources;
+
 use serde::{Deserialize, Serialize};
 
+use self::sources::FILES;
+pub(crate) use self::sources::Sources;
 use crate::chats::Chats;
 use crate::ids::Scope;
-use crate::ports::{FileError, FilePath, SeenFiles, ToolSpec};
+use crate::ports::{SeenFiles, ToolSpec};
 use crate::runner::Kit;
 use crate::store::head::OpenTurn;
 use crate::store::record::Record;
 use crate::store::work::{Goal, GoalState};
 use crate::workspace::Workspace;
-use crate::{Agent, Error, mailbox, skills, text};
+use crate::{Agent, mailbox, skills, text};
 
-/// Those that change least come first.
-const FILES: [&str; 6] =
-    ["IDENTITY.md", "SOUL.md", "AGENTS.md", "TOOLS.md", "USER.md", "memory/MEMORY.md"];
-const MAX_READ_BYTES: u64 = 1024 * 1024;
 const MAX_SHOWN_BYTES: usize = 32 * 1024;
 
 const TINY: &str = "You are Dormouse, a friendly assistant. Answer briefly.";
@@ -75,16 +74,17 @@ pub(crate) fn least_share(agent: &Agent) -> usize {
     crate::history::bytes_in(agent.input_tokens()) / 8 * 3 / FILES.len()
 }
 
-pub(crate) async fn build(
+pub(crate) fn build(
     agent: &Agent,
+    Sources { files, catalog }: Sources,
     workspace: &Workspace,
     scope: &Scope,
     open: &OpenTurn,
     kit: &Kit,
     goal: Option<&Goal>,
-) -> Result<Prompt, Error> {
+) -> Prompt {
     if agent.model.profile().tiny {
-        return Ok(Prompt { system: TINY.to_owned(), ..Prompt::default() });
+        return Prompt { system: TINY.to_owned(), ..Prompt::default() };
     }
     let place = match (open.route.channel.as_str(), open.route.direct) {
         _ if open.cause.is_subagent() => SUBAGENT.to_owned(),
@@ -101,19 +101,15 @@ pub(crate) async fn build(
         tools: kit.specs(),
         seen: SeenFiles::new(),
     };
-    let paths = FILES.into_iter().map(FilePath::new).collect::<Result<Vec<_>, _>>()?;
-    let reads = join_all(paths.iter().map(|path| workspace.read(path, MAX_READ_BYTES)));
-    let catalog = agent.skills.catalog(&*agent.files, agent.builtin, Some(scope));
-    let (reads, catalog) = futures::join!(reads, catalog);
     let half = crate::history::bytes_in(agent.input_tokens()) / 2;
-    let skills = skills::section::write(&catalog?, |need| kit.meets(need, scope), half / 4);
+    let skills = skills::section::write(&catalog, |need| kit.meets(need, scope), half / 4);
     // Even when every file is full, half of the input is left to the conversation.
     let share = (half.saturating_sub(skills.len()) / FILES.len()).min(MAX_SHOWN_BYTES);
-    for (path, read) in paths.into_iter().zip(reads) {
+    for (path, read) in files {
         let body = match read {
             Ok(None) => continue,
             Ok(Some(file)) => {
-                let content = text::decode(&file.bytes).replace("\r\n", "\n").replace('\r', "\n");
+                let content = text::plain_newlines(&text::decode(&file.bytes));
                 let content = content.trim();
                 if content.len() <= share {
                     prompt.seen.insert(path.clone(), file.version);
@@ -125,7 +121,6 @@ pub(crate) async fn build(
                     )
                 }
             }
-            Err(error @ FileError::Unavailable(_)) => return Err(error.into()),
             Err(error) => format!("[note: this file cannot be shown: {error}]"),
         };
         if !body.is_empty() {
@@ -141,5 +136,5 @@ pub(crate) async fn build(
         let standing = if *state == GoalState::Blocked { BLOCKED_GOAL } else { ACTIVE_GOAL };
         prompt.system.push_str(&format!("\n\n{standing}\n<goal>\n{text}\n</goal>"));
     }
-    Ok(prompt)
+    prompt
 }

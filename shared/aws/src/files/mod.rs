@@ -1,3 +1,5 @@
+mod gather;
+
 use std::error::Error;
 use std::time::Duration;
 
@@ -10,6 +12,7 @@ use aws_sdk_s3::{Client, Config};
 use bytes::Bytes;
 use dormouse_core::ports::{
     Child, ERASED_AT_ONCE, Expect, File, FileError, FileInfo, FilePath, FileVersion, Files,
+    Gathered, Gathering,
 };
 use futures::future::try_join_all;
 use jiff::Timestamp;
@@ -26,11 +29,16 @@ const DELETES_AT_ONCE: usize = 16;
 pub(crate) struct Bucket {
     pub(crate) client: Client,
     name: String,
+    memory: gather::Memory,
 }
 
 impl Bucket {
     pub(crate) fn new(sdk: &SdkConfig, name: &str) -> Self {
-        Self { client: Client::new(&limited(sdk, ATTEMPT)), name: name.to_owned() }
+        Self {
+            client: Client::new(&limited(sdk, ATTEMPT)),
+            name: name.to_owned(),
+            memory: Default::default(),
+        }
     }
 
     /// To a role that may not list the whole bucket, S3 answers 403 for a missing key as for a
@@ -170,6 +178,13 @@ impl Files for Bucket {
             }
         }
         Ok(files)
+    }
+
+    async fn gather(&self, wanted: &Gathering) -> Gathered {
+        match self.list_whole(wanted).await {
+            Some(all) => self.gather_from(&all, wanted).await,
+            None => self.gather_apart(wanted).await,
+        }
     }
 
     async fn children(&self, folder: &FilePath, limit: usize) -> Result<Vec<Child>, FileError> {

@@ -1,0 +1,138 @@
+//! The agent function at the limits that take the most memory, under a cap of its own size.
+
+use std::io::Cursor;
+use std::time::Instant;
+
+use axum::routing::get;
+use dormouse_e2e::{Bot, Kind, OWNER, template};
+use dormouse_fakes::Server;
+use dormouse_fakes::documents::docx;
+use dormouse_fakes::model::Reply;
+use dormouse_fakes::platform::{Post, UploadKind};
+use image::{ImageFormat, RgbImage};
+use serde_json::{Value, json};
+
+use crate::process::capped;
+use crate::report::{row, table, verdict};
+
+const MIB: usize = 1 << 20;
+const LARGEST_FILE: usize = 20 * MIB;
+
+fn filled(line: &str, bytes: usize) -> Vec<u8> {
+    line.repeat(bytes / line.len()).into_bytes()
+}
+
+/// Just within what may be decoded.
+fn picture(format: ImageFormat) -> Vec<u8> {
+    let mut file = Cursor::new(Vec::new());
+    RgbImage::new(8400, 6400).write_to(&mut file, format).unwrap();
+    file.into_inner()
+}
+
+fn calls(tool: &str, arguments: impl IntoIterator<Item = Value>) -> Reply {
+    arguments.into_iter().fold(Reply::text(""), |reply, it| reply.and_call(tool, it))
+}
+
+fn reads(paths: &[&str]) -> Reply {
+    calls("read_file", paths.iter().map(|path| json!({ "path": path })))
+}
+
+fn exec(command: &str) -> Reply {
+    calls("exec", [json!({ "command": command, "timeout": 200 })])
+}
+
+pub async fn run() {
+    let cap = template()["Parameters"]["AgentMemory"]["Default"].as_f64().unwrap();
+    let text = filled("A line of plain text, as long as most are.\n", LARGEST_FILE);
+    let served = text.clone();
+    let site = Server::start(
+        axum::Router::new().route("/text", get(async || String::from_utf8(served).unwrap())),
+    )
+    .await;
+    let bot = Bot::start(Kind::Deployed).await;
+    let network =
+        format!("[network]\nallow_private = ['{}']\n", site.url().trim_start_matches("http://"));
+    bot.target.configure(&(bot.config() + &network)).await;
+    for (name, bytes) in [
+        ("text.txt", text.clone()),
+        ("breaks.txt", filled("\r\n", LARGEST_FILE)),
+        ("table.csv", filled("1,2,3,4,5,6,7,8,9,0\n", LARGEST_FILE)),
+        ("swollen.docx", docx(&"<a/>".repeat(6 * MIB), &[])),
+        ("photo.jpg", picture(ImageFormat::Jpeg)),
+        ("photo.png", picture(ImageFormat::Png)),
+    ] {
+        bot.target.put_file(&format!("workspace/{name}"), bytes).await;
+    }
+    for number in 0..16 {
+        bot.target.put_file(&format!("workspace/many/{number}.txt"), &text[..2 * MIB]).await;
+    }
+    let (line, refused) = ("plain text", "over 384 MiB");
+    let fetch = json!({ "url": format!("{}/text", site.url()) });
+    let edit = json!({ "path": "text.txt", "old_text": "plain", "new_text": "PLAIN", "replace_all": true });
+    let cases = [
+        ("32 reads of a 20 MiB text", reads(&["text.txt"; 32]), line),
+        ("8 reads of 10 million empty lines", reads(&["breaks.txt"; 8]), "offset"),
+        ("8 reads of a 20 MiB table", reads(&["table.csv"; 8]), "1,2,3"),
+        ("A document that exhausts its reader", reads(&["swollen.docx"]), refused),
+        ("Two pictures of 54 megapixels", reads(&["photo.jpg", "photo.png"]), "photo.png"),
+        (
+            "That document beside those pictures and 5 texts",
+            reads(&[&["swollen.docx", "photo.jpg", "photo.png"][..], &["text.txt"; 5]].concat()),
+            refused,
+        ),
+        (
+            "8 searches of 32 MiB",
+            calls("grep", vec![json!({ "pattern": "long as", "path": "many" }); 8]),
+            "many/",
+        ),
+        ("8 fetches of 20 MiB", calls("web_fetch", vec![fetch; 8]), line),
+        ("A script that exhausts its shell", exec("jq -n '[range(1e9)] | length'"), "limit"),
+        (
+            "A script that writes 60 MiB",
+            exec("for n in 1 2 3; do cp text.txt copy$n; done; ls"),
+            "copy3",
+        ),
+        (
+            "20 MiB through the sandbox and back",
+            calls("sandbox", [json!({ "command": "cp text.txt back.txt", "files": ["text.txt"] })]),
+            "back.txt",
+        ),
+        (
+            "Sending a 20 MiB file",
+            calls("message", [json!({ "content": "Here.", "media": ["text.txt"] })]),
+            "",
+        ),
+        ("An edit of every line of 20 MiB", calls("edit_file", [edit]), "text.txt"),
+    ];
+
+    table(&format!("Limits, under {cap} MiB"), &["The agent is given", "Time", "Peak", "Holds"]);
+    for (name, calls, expected) in cases {
+        let told = try_out(&bot, cap, name, bot.results_of(calls)).await;
+        if !told.iter().any(|result| result.contains(expected)) {
+            eprintln!("{name}: no result has {expected:?}: {:.600}", told.join(" | "));
+        }
+    }
+    let upload = |post: Post, number| {
+        post.with(UploadKind::Document, &format!("{number}.txt"), Some(text[..20_000_000].to_vec()))
+    };
+    let album = (0..10).fold(Post::direct(OWNER, "files"), upload);
+    let sent = async {
+        bot.target.post(&bot.telegram, &album).await;
+        bot.replies().await
+    };
+    try_out(&bot, cap, "An album of ten files of 20 MB", sent).await;
+    assert_eq!(bot.target.files("workspace/attachments").await.len(), 10);
+}
+
+/// In a new process and a new conversation.
+async fn try_out<T>(bot: &Bot, cap: f64, name: &str, work: impl Future<Output = T>) -> T {
+    bot.quiet().await;
+    bot.target.stack().kill_functions();
+    bot.say("/new").await;
+    bot.replies().await;
+    let began = Instant::now();
+    let (output, peak) = capped(bot.target.agent_process(), cap, work).await;
+    let time = format!("{:.1} s", began.elapsed().as_secs_f64());
+    row(&[name, &time, &format!("{peak:.0} MiB"), verdict(peak <= cap)]);
+    output
+}
