@@ -107,7 +107,7 @@ SECONDS_EACH := 180
 fuzz: .tools/fuzz/bin/cargo-fuzz
 	for parser in $(PARSERS); do \
 	  CARGO_PROFILE_DEV_OPT_LEVEL=1 infra/isolated .tools/fuzz/bin/cargo-fuzz run --dev --sanitizer none \
-	    --fuzz-dir tests/fuzz $$parser -- -dict=tests/fuzz/words.dict -max_len=4096 -timeout=10 \
+	    --fuzz-dir tests/fuzz $$parser -- -dict=tests/fuzz/words.dict -max_len=1024 -len_control=0 -timeout=10 \
 	    -max_total_time=$(SECONDS_EACH) || exit; \
 	done
 

@@ -151,9 +151,9 @@ impl Builder {
                 self.refuse("tool", name, "a name is 1 to 64 ASCII letters, digits, `_` and `-`");
             } else if built_in.knows(name) || names.contains(name) {
                 self.refuse("tool", name, "the name is taken");
-            } else if spec.parameters.get("type").is_none_or(|it| it != "object") {
+            } else if spec.parameters.to_value().get("type").is_none_or(|it| it != "object") {
                 self.refuse("tool", name, "its parameters need `\"type\": \"object\"`");
-            } else if let Err(error) = jsonschema::validator_for(&spec.parameters) {
+            } else if let Err(error) = jsonschema::validator_for(&spec.parameters.to_value()) {
                 self.refuse("tool", name, format_args!("its parameters are no schema: {error}"));
             }
             names.push(spec.name);

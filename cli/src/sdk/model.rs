@@ -119,7 +119,7 @@ impl Request {
     /// Those that the model may call.
     pub fn tools(&self) -> Vec<ToolSpec> {
         let tools = self.inner.tools.iter();
-        tools.map(|it| ToolSpec::new(&it.name, &it.description, it.parameters.clone())).collect()
+        tools.map(|it| ToolSpec::new(&it.name, &it.description, it.parameters.to_value())).collect()
     }
 
     /// The most that the model may write. The budget relies on it.

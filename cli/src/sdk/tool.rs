@@ -99,7 +99,7 @@ pub(super) struct Own<T>(T, ports::ToolSpec);
 impl<T: Tool> Own<T> {
     pub fn new(tool: T) -> Self {
         let ToolSpec { name, description, parameters } = tool.spec();
-        Self(tool, ports::ToolSpec { name, description, parameters })
+        Self(tool, ports::ToolSpec { name, description, parameters: parameters.into() })
     }
 }
 

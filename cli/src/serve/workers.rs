@@ -1,7 +1,6 @@
 //! What Lambda and Scheduler do for a stack: hand doorbells to the agent, and tick.
 
 use std::convert::Infallible;
-use std::future;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -64,9 +63,7 @@ impl Workers {
         stop.run_until_cancelled(self.agent()).await;
         while let Some(next) = stop.run_until_cancelled(self.next(&mut running)).await {
             match next {
-                Ok(Some((agent, receipt))) => {
-                    drop(running.spawn(self.clone().work(agent, receipt)))
-                }
+                Ok(Some(receipt)) => drop(running.spawn(self.clone().work(receipt))),
                 Ok(None) => {}
                 Err(error) => {
                     tracing::error!(%error, "could not read the queue");
@@ -78,24 +75,17 @@ impl Workers {
     }
 
     /// Takes a doorbell only when a slot is free, leaving the rest to any other process.
-    async fn next(
-        &self,
-        running: &mut JoinSet<()>,
-    ) -> anyhow::Result<Option<(Arc<Agent>, Receipt)>> {
+    async fn next(&self, running: &mut JoinSet<()>) -> anyhow::Result<Option<Receipt>> {
         while running.try_join_next().is_some() {}
         if running.len() >= TURNS_AT_ONCE {
             running.join_next().await;
         }
-        let queue = &self.services.queue;
-        let Some(receipt) = queue.receive(self.shift.visibility(), RECEIVE_WAIT).await? else {
-            return Ok(None);
-        };
-        Ok(Some((self.agent().await?, receipt)))
+        Ok(self.services.queue.receive(self.shift.visibility(), RECEIVE_WAIT).await?)
     }
 
-    async fn work(self: Arc<Self>, agent: Arc<Agent>, receipt: Receipt) {
-        let (services, agent) = (&self.services, future::ready(anyhow::Ok(agent)));
-        if services.work(&receipt, &self.shift, agent).await == Disposal::Ack
+    async fn work(self: Arc<Self>, receipt: Receipt) {
+        let services = &self.services;
+        if services.work(&receipt, &self.shift, Box::pin(self.agent())).await == Disposal::Ack
             && let Err(error) = services.queue.ack(&receipt.handle).await
         {
             tracing::warn!(%error, "could not delete a doorbell, which will ring again");

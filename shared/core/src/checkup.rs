@@ -143,7 +143,8 @@ impl Agent {
         let tool = ToolSpec {
             name: "unused".into(),
             description: "Do not call this.".into(),
-            parameters: json!({ "type": "object", "properties": { "note": { "type": "string" } } }),
+            parameters: json!({ "type": "object", "properties": { "note": { "type": "string" } } })
+                .into(),
         };
         let request = ModelRequest {
             system: "This is a test of the connection.".into(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dormouse_config::{Config, ConfigError, ConfigStore, Part};
-use dormouse_core::ports::{Clock, FileVersion};
+use dormouse_core::ports::{Clock, File, FileVersion};
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::Mutex;
 
@@ -35,8 +35,9 @@ impl LiveConfig {
 
     /// The last config that loaded: the same `Arc` until it changes. Fails only if none ever has.
     pub async fn current(&self) -> Result<Arc<Config>, ConfigError> {
+        let file = self.store.read().await;
         let mut state = self.state.lock().await;
-        let error = match self.refresh(&mut state).await {
+        let error = match async { self.refresh(&mut state, file?).await }.await {
             Ok(config) => return Ok(config),
             Err(error) => error,
         };
@@ -49,8 +50,11 @@ impl LiveConfig {
         Ok(good)
     }
 
-    async fn refresh(&self, state: &mut State) -> Result<Arc<Config>, ConfigError> {
-        let file = self.store.read().await?;
+    async fn refresh(
+        &self,
+        state: &mut State,
+        file: Option<File>,
+    ) -> Result<Arc<Config>, ConfigError> {
         let (version, now) = (file.as_ref().map(|file| file.version.clone()), self.clock.now());
         if let (Some(good), Some((checked, at))) = (&state.good, &state.checked)
             && *checked == version

@@ -1,4 +1,6 @@
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use dormouse_core::ports::{
@@ -7,6 +9,7 @@ use dormouse_core::ports::{
 use jiff::Timestamp;
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, params};
+use tokio::sync::watch;
 
 use crate::database::{Database, Durability, Unwritten};
 
@@ -17,11 +20,17 @@ pub(crate) struct SqliteTable {
     database: Database,
     /// In Unix seconds.
     next_sweep: AtomicI64,
+    /// By partition.
+    readers: Mutex<BTreeMap<String, watch::Sender<()>>>,
 }
 
 impl SqliteTable {
     pub(crate) fn new(database: Database) -> Self {
-        Self { database, next_sweep: AtomicI64::default() }
+        Self { database, next_sweep: AtomicI64::default(), readers: Mutex::default() }
+    }
+
+    fn readers(&self) -> MutexGuard<'_, BTreeMap<String, watch::Sender<()>>> {
+        self.readers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn sweep(&self) {
@@ -89,8 +98,18 @@ impl Table for SqliteTable {
     async fn transact(&self, writes: &[Write]) -> Result<(), WriteError> {
         check_transaction(writes)?;
         self.sweep().await;
-        let writes = writes.to_vec();
-        self.database.transact(Durability::Synced, move |db, _| apply_all(db, &writes)).await
+        let owned = writes.to_vec();
+        self.database.transact(Durability::Synced, move |db, _| apply_all(db, &owned)).await?;
+        let readers = self.readers();
+        let written = writes.iter().filter_map(|write| readers.get(&write.key().partition));
+        written.for_each(|readers| readers.send_replace(()));
+        Ok(())
+    }
+
+    fn writes_to(&self, partition: &str) -> Option<watch::Receiver<()>> {
+        let mut readers = self.readers();
+        readers.retain(|_, readers| !readers.is_closed());
+        Some(readers.entry(partition.to_owned()).or_default().subscribe())
     }
 }
 

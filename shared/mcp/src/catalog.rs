@@ -180,7 +180,7 @@ fn call_entry(original: &str, name: String, tool: &Value) -> Result<Entry, &'sta
     let mut descriptions = descriptions.map(|words| text::one_line(words, MAX_DESCRIPTION_CHARS));
     let description = descriptions.find(|words| !words.is_empty()).unwrap_or_else(|| name.clone());
     Ok(Entry {
-        spec: ToolSpec { name, description, parameters: parameters.schema },
+        spec: ToolSpec { name, description, parameters: parameters.schema.into() },
         action: Action::Call { name: original.to_owned(), renamed: parameters.renamed },
     })
 }
@@ -200,5 +200,8 @@ fn prompts_entry(prefix: &str) -> Entry {
 
 fn own_entry(name: String, about: &str, properties: Value, action: Action) -> Entry {
     let parameters = json!({ "type": "object", "properties": properties });
-    Entry { spec: ToolSpec { name, description: about.to_owned(), parameters }, action }
+    Entry {
+        spec: ToolSpec { name, description: about.to_owned(), parameters: parameters.into() },
+        action,
+    }
 }

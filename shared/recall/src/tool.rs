@@ -51,7 +51,8 @@ impl Tool for RecallTool {
                     "before": { "type": "string", "description": "Last day" },
                 },
                 "required": ["query"],
-            }),
+            })
+            .into(),
         }
     }
 

@@ -10,7 +10,8 @@ pub fn spec(name: &str, description: &str, required: &[&str], properties: Value)
     ToolSpec {
         name: name.to_owned(),
         description: description.to_owned(),
-        parameters: json!({ "type": "object", "properties": properties, "required": required }),
+        parameters: json!({ "type": "object", "properties": properties, "required": required })
+            .into(),
     }
 }
 

@@ -82,10 +82,11 @@ impl Tool for ReadFile {
             return document::show(document, &arguments, context.workspace).await;
         }
 
-        let file = TextFile::new(&path, &bytes)?;
         let mut notes = Vec::new();
         let seen = [(path.clone(), stored.version)].into();
         if is_table(&path) || request != (Request { scans: true, ..Request::default() }) {
+            // Not kept, since several calls may wait here for the one reader.
+            TextFile::new(&path, &bytes)?;
             match dormouse_documents::read(&bytes, request).await {
                 Ok(table) => {
                     let output = document::show(table, &arguments, context.workspace).await?;
@@ -95,6 +96,7 @@ impl Tool for ReadFile {
                 Err(error) => notes.push(format!("Shown as plain text. As a table, {error}.")),
             }
         }
+        let file = TextFile::new(&path, &bytes)?;
         if file.lossy {
             let note =
                 "The file is not valid UTF-8. Bytes that could not be read show as \u{fffd}.";

@@ -81,6 +81,11 @@ pub async fn run() {
             refused,
         ),
         (
+            "That document beside 7 such tables",
+            reads(&[&["swollen.docx"][..], &["table.csv"; 7]].concat()),
+            refused,
+        ),
+        (
             "8 searches of 32 MiB",
             calls("grep", vec![json!({ "pattern": "long as", "path": "many" }); 8]),
             "many/",
@@ -108,8 +113,9 @@ pub async fn run() {
     table(&format!("Limits, under {cap} MiB"), &["The agent is given", "Time", "Peak", "Holds"]);
     for (name, calls, expected) in cases {
         let told = try_out(&bot, cap, name, bot.results_of(calls)).await;
-        if !told.iter().any(|result| result.contains(expected)) {
-            eprintln!("{name}: no result has {expected:?}: {:.600}", told.join(" | "));
+        let told = told.join(" | ");
+        if !told.contains(expected) {
+            eprintln!("{name}: no result has {expected:?}: {told:.600}");
         }
     }
     let upload = |post: Post, number| {
@@ -127,7 +133,7 @@ pub async fn run() {
 /// In a new process and a new conversation.
 async fn try_out<T>(bot: &Bot, cap: f64, name: &str, work: impl Future<Output = T>) -> T {
     bot.quiet().await;
-    bot.target.stack().kill_functions();
+    bot.target.stack().restart_functions().await;
     bot.say("/new").await;
     bot.replies().await;
     let began = Instant::now();

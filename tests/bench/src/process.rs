@@ -38,8 +38,11 @@ fn family_mib(pid: Pid) -> Option<f64> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
     let lists = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok());
     let children: String = lists.collect();
-    let children = children.split_whitespace().filter_map(|child| child.parse().ok());
-    let theirs: f64 = children.filter_map(|it| status_mib(Pid::from_raw(it), "RssAnon:")).sum();
+    let children = children.split_whitespace().filter_map(|it| it.parse().ok().map(Pid::from_raw));
+    // Until it has begun as a program of its own, a child reports its parent's memory.
+    let command = |pid| fs::read(format!("/proc/{pid}/cmdline")).ok();
+    let children = children.filter(|child| command(*child) != command(pid));
+    let theirs: f64 = children.filter_map(|child| status_mib(child, "RssAnon:")).sum();
     Some(theirs + status_mib(pid, "VmRSS:")?)
 }
 

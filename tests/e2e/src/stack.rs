@@ -197,6 +197,23 @@ impl Stack {
         !functions.is_empty()
     }
 
+    /// The next invocation of each function is a cold one.
+    pub async fn restart_functions(&self) {
+        crate::eventually("no function to be left", async || {
+            (!self.kill_functions()).then_some(())
+        })
+        .await;
+    }
+
+    /// So that nothing happens but what is asked for.
+    pub async fn stop_tick(&self) {
+        let scheduler = aws_sdk_scheduler::Client::new(&self.sdk());
+        for schedule in scheduler.list_schedules().send().await.unwrap().schedules {
+            let delete = scheduler.delete_schedule().set_group_name(schedule.group_name);
+            delete.set_name(schedule.name).send().await.unwrap();
+        }
+    }
+
     /// The live processes of `agent`, `webhook` or `web`.
     pub fn processes(&self, function: &str) -> Vec<Pid> {
         let all = self.emulator.functions().into_iter();

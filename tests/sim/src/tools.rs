@@ -66,7 +66,11 @@ impl Tool for Logged {
             "properties": { "job": { "type": "string" }, "millis": number, "padding": number },
             "required": ["job"],
         });
-        ToolSpec { name: self.name.into(), description: "Does a job.".into(), parameters }
+        ToolSpec {
+            name: self.name.into(),
+            description: "Does a job.".into(),
+            parameters: parameters.into(),
+        }
     }
 
     fn effect(&self) -> Effect {

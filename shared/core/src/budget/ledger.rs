@@ -1,6 +1,7 @@
 //! Changing a day's row.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use jiff::civil::Date;
@@ -19,16 +20,27 @@ pub(super) const LONGEST_CALL: Duration = Duration::from_secs(20 * 60);
 /// A try fails only because a rival's has succeeded.
 const MAX_TRIES: u32 = 30;
 
-/// The row as this process last wrote it, which saves reading it. Its lock keeps the process's
-/// own turns from being each other's rivals.
+/// This process's way to the day's row. Its turns are not each other's rivals: they write one
+/// after another, and the changes that come during one write share the next.
 #[derive(Clone, Default)]
-pub struct Ledger(Arc<Mutex<Option<Page>>>);
+pub struct Ledger {
+    /// The row as it was last written, which saves reading it. Whoever holds it may write.
+    last: Arc<Mutex<Option<Page>>>,
+    next: Arc<std::sync::Mutex<Option<Draft>>>,
+}
 
+#[derive(Clone)]
 struct Page {
     key: Key,
     /// `None` if there is no row yet.
     version: Option<u64>,
     day: Day,
+}
+
+/// The page of the latest write, which may yet fail, with the changes made since.
+struct Draft {
+    page: Page,
+    is_stored: Arc<AtomicBool>,
 }
 
 impl Ledger {
@@ -42,8 +54,17 @@ impl Ledger {
         mut change: impl FnMut(&mut Day) -> T,
     ) -> Result<T, Error> {
         let key = keys::usage(date);
-        let mut last = self.0.lock().await;
+        let drafted = if beside.is_empty() { self.add_to_draft(&key, &mut change) } else { None };
+        let mut last = self.last.lock().await;
+        if let Some((outcome, is_stored)) = drafted
+            && (is_stored.load(Relaxed)
+                || self.store_draft(services, &mut last, &is_stored).await?)
+        {
+            return Ok(outcome);
+        }
         for attempt in 0..MAX_TRIES {
+            // It would not have this change, nor what a rival has written.
+            *self.draft() = None;
             let (mut page, is_fresh) = match last.take().filter(|page| page.key == key) {
                 Some(page) => (page, false),
                 None => (Page::read(services, &key).await?, true),
@@ -57,20 +78,64 @@ impl Ledger {
             if page.day == before {
                 continue;
             }
-            match services.transact(&[&[page.next(services)?], beside].concat()).await {
-                Ok(()) => {
-                    *last = Some(page);
-                    return Ok(outcome);
-                }
-                Err(WriteError::ConditionFailed { .. }) if !is_fresh => {}
-                Err(WriteError::ConditionFailed { .. }) => {
-                    let pause = services.backoff(Duration::from_millis(5), attempt.min(5));
-                    tokio::time::sleep(pause).await
-                }
-                Err(error) => return Err(error.into()),
+            *last = self.store(services, page, beside).await?;
+            if last.is_some() {
+                return Ok(outcome);
+            }
+            if is_fresh {
+                tokio::time::sleep(services.backoff(Duration::from_millis(5), attempt.min(5))).await
             }
         }
         Err(Error::Storage("the ledger is too busy".to_owned()))
+    }
+
+    fn draft(&self) -> std::sync::MutexGuard<'_, Option<Draft>> {
+        self.next.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `None` if nothing changes, since only the stored row can show that nothing needs to.
+    fn add_to_draft<T>(
+        &self,
+        key: &Key,
+        change: impl FnOnce(&mut Day) -> T,
+    ) -> Option<(T, Arc<AtomicBool>)> {
+        let mut draft = self.draft();
+        let Draft { page, is_stored } = draft.as_mut().filter(|it| it.page.key == *key)?;
+        let before = page.day.clone();
+        let outcome = change(&mut page.day);
+        (page.day != before).then(|| (outcome, is_stored.clone()))
+    }
+
+    /// Stores the draft that has this flag, unless the write that it rests on has failed.
+    async fn store_draft(
+        &self,
+        services: &Services,
+        last: &mut Option<Page>,
+        is_stored: &Arc<AtomicBool>,
+    ) -> Result<bool, Error> {
+        let is_sound = |it: &mut Draft| last.is_some() && Arc::ptr_eq(&it.is_stored, is_stored);
+        let Some(Draft { page, .. }) = self.draft().take_if(is_sound) else { return Ok(false) };
+        // Should this be cut off, nobody knows what the row holds.
+        *last = None;
+        *last = self.store(services, page, &[]).await?;
+        is_stored.store(last.is_some(), Relaxed);
+        Ok(last.is_some())
+    }
+
+    /// `None` if a rival has written since `page` was read.
+    async fn store(
+        &self,
+        services: &Services,
+        mut page: Page,
+        beside: &[Write],
+    ) -> Result<Option<Page>, Error> {
+        let writes = [&[page.next(services)?], beside].concat();
+        *self.draft() = Some(Draft { page: page.clone(), is_stored: Arc::default() });
+        match services.transact(&writes).await {
+            Ok(()) => Ok(Some(page)),
+            Err(WriteError::ConditionFailed { .. }) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ const PAGE_TOKENS: usize = 8000;
 
 pub(super) fn of_request(request: &ModelRequest) -> Usage {
     let tools = request.tools.iter().map(|tool| {
-        PART_TOKENS + tool.name.len() + tool.description.len() + tool.parameters.to_string().len()
+        PART_TOKENS + tool.name.len() + tool.description.len() + tool.parameters.as_str().len()
     });
     let parts = tools.chain(request.messages.iter().map(of_message)).sum::<usize>();
     let input = (REQUEST_TOKENS + request.system.len() + parts) as u64;

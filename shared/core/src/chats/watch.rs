@@ -1,6 +1,10 @@
 //! Following a chat while a reply is under way. A look that finds nothing new is one query.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use super::feed::{PAGE_STEPS, arrange, cursor, feed_item};
 use super::{Chats, Item, Status};
@@ -22,6 +26,7 @@ pub struct Watch {
     given: BTreeSet<String>,
     /// With the version of the head that it was read for.
     status: Option<(Option<u64>, Status)>,
+    feed_written: Option<watch::Receiver<()>>,
 }
 
 pub struct Seen {
@@ -43,7 +48,17 @@ impl Watch {
     pub(super) fn new(chats: &Chats, session: &SessionKey, from: Position) -> Self {
         let follower = Follower::new(chats.services.clone(), session.clone());
         let (chats, session, given) = (chats.clone(), session.clone(), BTreeSet::new());
-        Self { chats, session, follower, from, end: from, given, status: None }
+        let feed_written = chats.services.table.writes_to(&chat::feed(&session, 0).partition);
+        Self { chats, session, follower, from, end: from, given, status: None, feed_written }
+    }
+
+    /// Waits for `longest`, or until this process has delivered something to the chat.
+    pub async fn until_delivery(&mut self, longest: Duration) {
+        let Some(written) = &mut self.feed_written else { return sleep(longest).await };
+        if timeout(longest, written.changed()).await.is_ok() {
+            // The head may not show it yet.
+            self.status = None;
+        }
     }
 
     pub async fn look(&mut self) -> Result<Seen, Error> {

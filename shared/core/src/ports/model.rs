@@ -161,8 +161,8 @@ pub struct RequestResult {
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    /// A JSON Schema whose top level is `type: object`.
-    pub parameters: Value,
+    /// Its top level is `type: object`.
+    pub parameters: super::Schema,
 }
 
 /// What the model sent, flaws included: text may be blank, ids missing, arguments broken.

@@ -1,5 +1,6 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
+use tokio::sync::watch;
 
 use super::ServiceError;
 
@@ -22,6 +23,12 @@ pub trait Table: Send + Sync {
 
     /// Applies all of the writes, durably, or none. See [`check_transaction`] for the limits.
     async fn transact(&self, writes: &[Write]) -> Result<(), WriteError>;
+
+    /// Changes once this process has written to the partition, for a reader that would otherwise
+    /// ask often. `None` from a table whose writers are all elsewhere.
+    fn writes_to(&self, _partition: &str) -> Option<watch::Receiver<()>> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

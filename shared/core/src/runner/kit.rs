@@ -109,7 +109,7 @@ impl Kit {
             )
         })?;
         let validator = entry.validator.get_or_init(|| {
-            jsonschema::validator_for(&entry.spec.parameters).map_err(|e| e.to_string())
+            jsonschema::validator_for(&entry.spec.parameters.to_value()).map_err(|e| e.to_string())
         });
         let validator = validator.as_ref().map_err(|error| {
             format!("This tool cannot be used: its schema is invalid ({error}).")

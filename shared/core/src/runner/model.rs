@@ -173,7 +173,7 @@ impl Runner<'_> {
         let (transcript, past) = (host.transcript(), host.past());
         let profile = agent.model.profile();
         let tools = self.prompt.tools.iter().map(|tool| {
-            history::tokens_in(&tool.description) + history::tokens_in(&tool.parameters.to_string())
+            history::tokens_in(&tool.description) + history::tokens_in(tool.parameters.as_str())
         });
         let fixed = history::tokens_in(&self.prompt.system) + tools.sum::<usize>();
         let input = agent.input_tokens();

@@ -21,7 +21,7 @@ pub(super) fn excess(specs: &[ToolSpec], prefixes: &[String], room: usize) -> BT
     queue.sort_by_key(|(turn, _)| *turn);
     let (mut tools, mut bytes, mut excess) = (0, 0, BTreeSet::new());
     for (turn, spec) in queue {
-        let size = spec.name.len() + spec.description.len() + spec.parameters.to_string().len();
+        let size = spec.name.len() + spec.description.len() + spec.parameters.as_str().len();
         if turn.is_some() && (tools >= MAX_TOOLS || bytes + size > room) {
             excess.insert(spec.name.clone());
         } else {

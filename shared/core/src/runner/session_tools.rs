@@ -55,7 +55,8 @@ impl SessionTool {
         ToolSpec {
             name: self.name().to_owned(),
             description: description.to_owned(),
-            parameters: json!({ "type": "object", "properties": properties, "required": [required] }),
+            parameters:
+                json!({ "type": "object", "properties": properties, "required": [required] }).into(),
         }
     }
 }

@@ -79,7 +79,8 @@ impl Tool for Cron {
                     "job_id": { "type": "string" },
                 },
                 "required": ["action"],
-            }),
+            })
+            .into(),
         }
     }
 

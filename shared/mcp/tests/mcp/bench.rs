@@ -71,7 +71,7 @@ impl Bench {
         let (offer, name) = (server.offer().await, format!("{}{tool}", server.prefix()));
         let tool = offer.tools.iter().find(|it| it.spec().name == name);
         let tool = tool.unwrap_or_else(|| panic!("no {name}: {:?}", offer.remark));
-        jsonschema::validate(&tool.spec().parameters, &arguments).unwrap();
+        jsonschema::validate(&tool.spec().parameters.to_value(), &arguments).unwrap();
         let sender = Sender { id: "cli:me".into(), name: None, owner: true };
         let files = Arc::new(Folder::new(self.home.path()));
         let context = ToolContext {

@@ -77,7 +77,7 @@ fn tool(spec: &ToolSpec) -> Built<Tool> {
     ToolSpecification::builder()
         .name(&spec.name)
         .set_description(described.then(|| spec.description.clone()))
-        .input_schema(ToolInputSchema::Json(smithy(&spec.parameters)))
+        .input_schema(ToolInputSchema::Json(smithy(&spec.parameters.to_value())))
         .build()
         .map(Tool::ToolSpec)
 }

@@ -12,6 +12,7 @@ use futures::TryStreamExt;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use reqwest::{RequestBuilder, Response};
 use secrecy::ExposeSecret;
+use serde::Serialize;
 use serde_json::Value;
 use url::Url;
 
@@ -52,7 +53,7 @@ impl Endpoint {
     /// Posts a request for a model's reply, and reads the reply as it streams.
     pub async fn chat(
         &self,
-        body: Value,
+        body: impl Serialize,
         decoder: impl Decoder,
         on_delta: &OnDelta<'_>,
     ) -> Result<ModelReply, ModelError> {

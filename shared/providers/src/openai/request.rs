@@ -7,6 +7,7 @@ use dormouse_core::ports::{
     ToolSpec,
 };
 use dormouse_core::text;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::reply::{COPILOT_SIGNATURE, DETAILS, REPLAY, SIGNATURE};
@@ -21,7 +22,22 @@ const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 /// OpenAI's models that refuse `max_tokens`, whoever serves them.
 const REASONERS: &[&str] = &["gpt-5", "gpt-6", "o1", "o3", "o4"];
 
-pub fn body(target: &Target, request: &ModelRequest) -> Value {
+/// The tools are most of a short request, so they are written from their text and not made a tree.
+#[derive(Serialize)]
+pub struct Body<'a> {
+    #[serde(flatten)]
+    fields: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: &'a ToolSpec,
+}
+
+pub fn body<'a>(target: &Target, request: &'a ModelRequest) -> Body<'a> {
     let renamed = target.has(Quirk::CompletionTokens) || starts_with_any(&target.model, REASONERS);
     let limit = if renamed { "max_completion_tokens" } else { "max_tokens" };
     let has_tools = !request.tools.is_empty();
@@ -30,7 +46,6 @@ pub fn body(target: &Target, request: &ModelRequest) -> Value {
         ("model", Some(json!(target.model))),
         ("messages", Some(Dialect(target).messages(request).into())),
         (limit, Some(request.max_output_tokens.into())),
-        ("tools", has_tools.then(|| request.tools.iter().map(tool).collect())),
         ("prompt_cache_key", target.cache_key(request).map(Value::from)),
         ("stream", Some(true.into())),
         ("stream_options", asks_for_usage.then(|| json!({"include_usage": true}))),
@@ -38,7 +53,11 @@ pub fn body(target: &Target, request: &ModelRequest) -> Value {
     if let Some(fields) = body.as_object_mut() {
         fields.extend(switch::fields(target, has_tools).map(|(key, value)| (key.into(), value)));
     }
-    target.with_body(body)
+    let tools = request.tools.iter().filter(|_| !target.body.contains_key("tools"));
+    Body {
+        fields: target.with_body(body),
+        tools: tools.map(|function| Tool { function }).collect(),
+    }
 }
 
 struct Dialect<'a>(&'a Target);
@@ -193,9 +212,4 @@ fn part(part: &Content) -> Value {
             json!({"type": "image_url", "image_url": {"url": data_url(format.media_type(), bytes)}})
         }
     }
-}
-
-fn tool(ToolSpec { name, description, parameters }: &ToolSpec) -> Value {
-    let function = json!({"name": name, "description": description, "parameters": parameters});
-    json!({"type": "function", "function": function})
 }

@@ -152,7 +152,7 @@ pub fn asking(question: &str) -> ModelRequest {
         tools: vec![ToolSpec {
             name: "grep".to_owned(),
             description: "Searches files.".to_owned(),
-            parameters: json!({"type": "object", "properties": properties}),
+            parameters: json!({"type": "object", "properties": properties}).into(),
         }],
         max_output_tokens: 321,
     }

@@ -57,7 +57,7 @@ impl Bench {
     pub async fn call(&mut self, name: &str, arguments: Value) -> Result<ToolOutput, String> {
         let tools = registry(vec!["slack".into(), "telegram".into()]);
         let tool = tools.iter().chain(&self.extra).find(|tool| tool.spec().name == name).unwrap();
-        jsonschema::validate(&tool.spec().parameters, &arguments).unwrap();
+        jsonschema::validate(&tool.spec().parameters.to_value(), &arguments).unwrap();
         let files = Arc::new(Folder::new(self.home.path()));
         let context = ToolContext {
             key: "turn.0.0".into(),

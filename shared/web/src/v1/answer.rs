@@ -24,6 +24,8 @@ use crate::failure::Failure;
 const LONGEST_WAIT: Duration = Duration::from_secs(570);
 /// Until a stream's headers go out, a failure can still have its own status.
 const HEADERS_WITHIN: Duration = Duration::from_secs(15);
+/// With no words to pass on, only the answer matters, and one from this process ends the wait.
+const GLANCE_FOR_WHOLE: Duration = Duration::from_millis(100);
 const MAX_FAILED_LOOKS: u32 = 5;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
@@ -77,6 +79,7 @@ impl Answering {
     }
 
     async fn whole(mut self) -> Result<Response, Failure> {
+        self.glance = GLANCE_FOR_WHOLE;
         let answer = loop {
             if let Some(answer) = self.look().await?.answer {
                 break answer;
@@ -154,7 +157,7 @@ impl Answering {
             let why = "There is no answer after 570 seconds. The turn goes on.";
             return Err(Failure::new(StatusCode::GATEWAY_TIMEOUT, "timeout", why));
         }
-        sleep(self.glance).await;
+        self.watch.until_delivery(self.glance).await;
         let Seen { batches, items, status } = match self.watch.look().await {
             Ok(seen) => seen,
             Err(error) if self.failed_looks < MAX_FAILED_LOOKS => {

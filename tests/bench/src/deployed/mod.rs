@@ -3,6 +3,7 @@
 mod bill;
 mod start;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use dormouse_core::ports::{Condition, Key, QueueMessage, Row, Write};
@@ -25,6 +26,8 @@ const MINUTES_A_MONTH: f64 = 30.0 * 24.0 * 60.0;
 const POLLS_A_MINUTE: f64 = 15.0;
 /// Assumed, since the emulator's speed says nothing of AWS's.
 const SHORT_INVOCATION_SECONDS: f64 = 0.1;
+/// The same, for one round trip.
+const TICK_SECONDS: f64 = 0.05;
 /// After this, secrets are read again. Turns that are spread over a month always find them old.
 const SECRETS_AGE: Duration = Duration::from_secs(31);
 
@@ -75,6 +78,14 @@ pub async fn run() {
     at_most("A month of 3,000 such turns, nothing free", month.dollars(), 2, " USD", 1.0);
     at_most("An idle month, with what is always free", idle.dollars_beyond_free(), 3, " USD", 0.05);
 
+    table("The agent's calls in the turn that waits", &["Call", "Times"]);
+    let mut calls = BTreeMap::<_, usize>::new();
+    for call in &waiting.agent {
+        let kind = if call.is_poll() { ", for control commands" } else { "" };
+        *calls.entry(format!("{} {}{kind}", call.service, call.action)).or_default() += 1;
+    }
+    calls.iter().for_each(|(name, times)| row(&[name, &times.to_string()]));
+
     table("The bill", &["Meter", "USD a million", "Idle", "With 3,000 turns", "USD"]);
     for (meter, used) in &month.0 {
         let (name, price, _) = meter.terms();
@@ -92,17 +103,23 @@ impl Rig {
         let stack = bot.target.stack();
         let (agent, webhook) =
             (stack.tap("agent", LATENCY).await, stack.tap("telegram", LATENCY).await);
-        stack.kill_functions();
+        stack.stop_tick().await;
+        stack.restart_functions().await;
         bot.store_history(messages).await;
         bot.furnish(skills).await;
         Self { bot, agent, webhook, till: Till::default() }
     }
 
-    /// The third of three.
+    /// The first after two others that has no secrets to read again.
     async fn warm_turn(&mut self) -> Visit {
         self.turn(Duration::ZERO).await;
         self.turn(Duration::ZERO).await;
-        self.turn(Duration::ZERO).await
+        loop {
+            let visit = self.turn(Duration::ZERO).await;
+            if visit.agent.iter().chain(&visit.webhook).all(|call| call.service != "ssm") {
+                return visit;
+            }
+        }
     }
 
     async fn turn(&mut self, wait: Duration) -> Visit {
@@ -162,15 +179,15 @@ impl Rig {
         let webhook = template["Globals"]["Function"]["MemorySize"].as_f64().unwrap();
         // Lambda itself receives and deletes each doorbell.
         let doorbell = |seconds| Usage::invocation(seconds, agent) + Usage::of(Meter::Queue, 2.0);
-        let rung = doorbell(SHORT_INVOCATION_SECONDS) + Usage::of(Meter::Queue, 1.0);
+        let rung = |seconds| doorbell(seconds) + Usage::of(Meter::Queue, 1.0);
 
         let tick = self.ring(json!({ "v": 1, "kind": "tick" })).await;
         let minute = tick
-            + rung.clone()
+            + rung(TICK_SECONDS)
             + Usage::of(Meter::Scheduler, 1.0)
             + Usage::of(Meter::Queue, POLLS_A_MINUTE);
         sleep(SECRETS_AGE).await;
-        let heartbeat = self.heartbeat().await + rung;
+        let heartbeat = self.heartbeat().await + rung(SHORT_INVOCATION_SECONDS);
         let idle = minute * MINUTES_A_MONTH + heartbeat * (MINUTES_A_MONTH / 30.0);
 
         sleep(SECRETS_AGE).await;

@@ -23,7 +23,7 @@ async fn a_warm_turn_makes_the_same_few_calls_however_much_is_stored() {
         let stack = bot.target.stack();
         let agent = stack.tap("agent", Duration::ZERO).await;
         let webhook = stack.tap("telegram", Duration::ZERO).await;
-        stack.kill_functions();
+        stack.restart_functions().await;
         bot.store_history(messages).await;
         bot.furnish(skills).await;
 

@@ -67,7 +67,11 @@ struct Programs;
 impl Tool for Programs {
     fn spec(&self) -> ToolSpec {
         let parameters = json!({ "type": "object" });
-        ToolSpec { name: "programs".into(), description: "Runs.".into(), parameters }
+        ToolSpec {
+            name: "programs".into(),
+            description: "Runs.".into(),
+            parameters: parameters.into(),
+        }
     }
 
     fn effect(&self) -> Effect {

@@ -26,7 +26,11 @@ impl ToolSource for Source {
     async fn offer(&self) -> Offer {
         let tool = |number| -> Arc<dyn Tool> {
             let (name, description) = (format!("{}{number}", self.0), "x".repeat(self.2));
-            Arc::new(Idle(ToolSpec { name, description, parameters: json!({ "type": "object" }) }))
+            Arc::new(Idle(ToolSpec {
+                name,
+                description,
+                parameters: json!({ "type": "object" }).into(),
+            }))
         };
         Offer { tools: (0..self.1).map(tool).collect(), remark: None }
     }

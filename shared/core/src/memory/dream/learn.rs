@@ -153,7 +153,11 @@ fn tools() -> Vec<ToolSpec> {
         let properties: serde_json::Map<_, _> = parameters.iter().map(string).collect();
         let parameters =
             json!({ "type": "object", "properties": properties, "required": parameters });
-        ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters }
+        ToolSpec {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            parameters: parameters.into(),
+        }
     };
     let edit = "Replaces old_text, which must occur exactly once, with new_text. With an empty \
         old_text it appends, making the file if need be. A new skill starts with YAML front matter \

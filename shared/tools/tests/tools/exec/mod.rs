@@ -108,7 +108,7 @@ impl Shell {
     async fn call(&mut self, arguments: Value) -> Result<String, String> {
         let Bench { scope, sender, route, .. } = &self.bench;
         let (tool, workspace) = (self.tool(), &self.workspace());
-        jsonschema::validate(&tool.spec().parameters, &arguments).unwrap();
+        jsonschema::validate(&tool.spec().parameters.to_value(), &arguments).unwrap();
         let (seen, meter) = (&self.seen, &dormouse_fakes::meter::FakeMeter::default());
         let context = ToolContext { key: "k".into(), workspace, scope, seen, sender, route, meter };
         let output = tool.run(arguments, &context).await.map_err(|error| error.0)?;

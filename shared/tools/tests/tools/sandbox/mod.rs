@@ -35,7 +35,7 @@ async fn call(
     arguments: Value,
 ) -> Result<String, String> {
     let tool = SandboxTool(Arc::new(sandbox));
-    jsonschema::validate(&tool.spec().parameters, &arguments).unwrap();
+    jsonschema::validate(&tool.spec().parameters.to_value(), &arguments).unwrap();
     let files = Arc::new(Folder::new(bench.home.path()));
     let context = ToolContext {
         key: "turn-0-0".into(),
