@@ -10,7 +10,7 @@ use crate::target::{Place, Target};
 use crate::{model, schema};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Report every mistake in the config, without calling a model or a platform
     Check(Format),
     /// Print the config's JSON Schema, for an editor
@@ -29,7 +29,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(command: Command, place: &Place) -> anyhow::Result<()> {
+pub(crate) async fn run(command: Command, place: &Place) -> anyhow::Result<()> {
     match command {
         Command::Check(format) => check(format, &place.target().await?).await,
         Command::Schema { markdown: true } => Ok(say(schema::reference())?),
@@ -46,7 +46,7 @@ pub async fn run(command: Command, place: &Place) -> anyhow::Result<()> {
     }
 }
 
-pub fn warn(config: &Config) {
+pub(crate) fn warn(config: &Config) {
     for warning in &config.warnings {
         note("warning", warning);
     }

@@ -11,19 +11,19 @@ use serde_json::{Value, json};
 use crate::model;
 use crate::target::Target;
 
-pub struct Checked {
+pub(crate) struct Checked {
     pub exists: bool,
     pub warnings: Vec<Remark>,
     pub outcome: anyhow::Result<InForce>,
 }
 
 /// A mistake or a warning.
-pub enum Remark {
+pub(crate) enum Remark {
     At(Problem),
     Plain(String),
 }
 
-pub struct InForce {
+pub(crate) struct InForce {
     /// `None` if none is set up.
     model: Option<String>,
     fallback: Vec<String>,
@@ -36,7 +36,7 @@ pub struct InForce {
 }
 
 impl Checked {
-    pub async fn stored(target: &Target) -> Self {
+    pub(crate) async fn stored(target: &Target) -> Self {
         let (store, mut exists) = (&target.stores.config, true);
         let loading = async {
             let file = store.read().await?;
@@ -49,14 +49,14 @@ impl Checked {
         }
     }
 
-    pub async fn of(config: &Config, target: &Target) -> Self {
+    pub(crate) async fn of(config: &Config, target: &Target) -> Self {
         let mut warnings = Vec::from_iter(config.warnings.iter().cloned().map(Remark::At));
         let outcome = in_force(config, target, &mut warnings).await;
         Self { exists: true, warnings, outcome }
     }
 
     /// Scripts read this, so fields are only ever added.
-    pub fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         let mistakes = self.outcome.as_ref().err().map(|error| match error.downcast_ref() {
             Some(ConfigError::Mistakes(all)) => all.iter().cloned().map(Remark::At).collect(),
             _ => vec![Remark::Plain(format!("{error:#}"))],
@@ -174,7 +174,7 @@ impl fmt::Display for Remark {
 }
 
 impl InForce {
-    pub fn has_model(&self) -> bool {
+    pub(crate) fn has_model(&self) -> bool {
         self.model.is_some()
     }
 }

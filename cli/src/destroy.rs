@@ -12,7 +12,7 @@ use crate::output::{counted, say};
 use crate::target::Place;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Keep the table, the bucket and the secrets, for a later `deploy` to adopt
     #[arg(long)]
     keep_data: bool,
@@ -21,7 +21,7 @@ pub struct Args {
     yes: bool,
 }
 
-pub async fn run(args: Args, place: &Place) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<()> {
     let name = place.stack.as_deref().context("name the stack to destroy with --stack NAME")?;
     let (account, id) = account().await?;
     let region = account.region();

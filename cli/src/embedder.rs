@@ -14,7 +14,7 @@ fn minilm(home: &Home) -> dormouse_offline::MiniLm {
 }
 
 #[cfg(feature = "offline")]
-pub fn offline(home: &Home) -> Option<Arc<dyn Embedder>> {
+pub(crate) fn offline(home: &Home) -> Option<Arc<dyn Embedder>> {
     Some(Arc::new(minilm(home)))
 }
 
@@ -24,7 +24,7 @@ pub fn offline(_: &Home) -> Option<Arc<dyn Embedder>> {
 }
 
 /// If the config asks for it. A search would not wait for so long.
-pub async fn download(config: &Config, home: &Home) {
+pub(crate) async fn download(config: &Config, home: &Home) {
     if config.tools.recall.embeddings == Embeddings::Offline
         && let Err(reason) = obtain(home).await
     {

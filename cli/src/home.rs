@@ -15,7 +15,7 @@ use crate::{config, embedder, sandbox};
 
 const DATABASE_FILE: &str = "dormouse.db";
 
-pub struct Home {
+pub(crate) struct Home {
     path: PathBuf,
     pub stores: Stores,
     pub dead_letters: Arc<dyn Queue>,
@@ -23,12 +23,12 @@ pub struct Home {
 
 impl Home {
     /// Creates it if need be, for this user alone.
-    pub async fn open(path: PathBuf) -> anyhow::Result<Self> {
+    pub(crate) async fn open(path: PathBuf) -> anyhow::Result<Self> {
         Self::with_database(&path.join(DATABASE_FILE), path).await
     }
 
     /// If it has no database, an empty one in `scratch` stands in.
-    pub async fn open_to_read(path: PathBuf, scratch: &Path) -> anyhow::Result<Self> {
+    pub(crate) async fn open_to_read(path: PathBuf, scratch: &Path) -> anyhow::Result<Self> {
         let folder = if path.join(DATABASE_FILE).exists() { path.as_path() } else { scratch };
         Self::with_database(&folder.join(DATABASE_FILE), path).await
     }
@@ -49,18 +49,18 @@ impl Home {
         Ok(Self { path, stores, dead_letters: database.dead_letters() })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
     /// Where the offline models are kept.
     #[cfg(feature = "offline")]
-    pub fn models(&self) -> PathBuf {
+    pub(crate) fn models(&self) -> PathBuf {
         self.path.join("models")
     }
 
     /// Prints its warnings.
-    pub async fn load_config(&self) -> anyhow::Result<Config> {
+    pub(crate) async fn load_config(&self) -> anyhow::Result<Config> {
         let mut config = self.stores.config.load().await?;
         config.warnings.extend(dormouse_app::idle_permissions(&config, &self.stores));
         config::warn(&config);
@@ -68,11 +68,11 @@ impl Home {
     }
 
     /// An agent whose `cli` channel is a plain mailbox.
-    pub fn agent(&self, config: &Config, model: Arc<dyn Model>) -> Agent {
+    pub(crate) fn agent(&self, config: &Config, model: Arc<dyn Model>) -> Agent {
         self.extended_agent(config, model, &Extensions::default())
     }
 
-    pub fn extended_agent(
+    pub(crate) fn extended_agent(
         &self,
         config: &Config,
         model: Arc<dyn Model>,

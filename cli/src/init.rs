@@ -11,7 +11,7 @@ use crate::output::say;
 use crate::provider::{self, ask, at};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     #[command(flatten)]
     provider: provider::Args,
     /// An IANA name, such as Europe/Berlin [default: the config's, else this machine's]
@@ -25,7 +25,7 @@ pub struct Args {
     yes: bool,
 }
 
-pub fn zone(name: &str) -> Result<String, &'static str> {
+pub(crate) fn zone(name: &str) -> Result<String, &'static str> {
     let zone = TimeZone::get(name).ok();
     let name = zone.as_ref().and_then(TimeZone::iana_name).map(str::to_owned);
     name.ok_or("expected an IANA name, such as Europe/Berlin")
@@ -36,7 +36,7 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
     amount.ok_or("expected a number of dollars such as 2.50, or inf for no limit")
 }
 
-pub async fn run(args: Args, home: Home) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args, home: Home) -> anyhow::Result<()> {
     let asks = !args.yes && io::stdin().is_terminal() && io::stderr().is_terminal();
     let store = &home.stores.config;
     let before = store.salvage().await?;

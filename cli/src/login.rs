@@ -12,12 +12,12 @@ use crate::output::{note, say};
 use crate::target::Target;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// github_copilot (or copilot), or openai_codex (or codex)
     provider: Option<String>,
 }
 
-pub async fn log_in(args: Args, target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn log_in(args: Args, target: &Target) -> anyhow::Result<()> {
     let account = account(args, target).await?;
     let name = account.provider();
     let failed = |error: ModelError| anyhow!("could not log in to {name}: {}", error.detail);
@@ -43,7 +43,7 @@ pub async fn log_in(args: Args, target: &Target) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn log_out(args: Args, target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn log_out(args: Args, target: &Target) -> anyhow::Result<()> {
     let account = account(args, target).await?;
     let name = account.provider();
     let failed = |error: ModelError| anyhow!("could not log out of {name}: {}", error.detail);
@@ -54,7 +54,7 @@ pub async fn log_out(args: Args, target: &Target) -> anyhow::Result<()> {
 }
 
 /// A warning for each provider of `models` that takes a login and has none.
-pub async fn missing(
+pub(crate) async fn missing(
     models: &BTreeSet<String>,
     config: &Config,
     target: &Target,

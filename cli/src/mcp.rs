@@ -23,7 +23,7 @@ use crate::target::Target;
 const LOGIN_WAIT: Duration = Duration::from_secs(600);
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Ask each server for its tools, and show them or its error
     List {
         /// Only this server
@@ -42,7 +42,7 @@ pub enum Command {
     Logout { name: String },
 }
 
-pub async fn run(command: Command, target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn run(command: Command, target: &Target) -> anyhow::Result<()> {
     let config = target.stores.config.load().await?;
     config::warn(&config);
     let server = |name: &str| match config.mcp.get(name) {
@@ -125,7 +125,7 @@ fn show(name: &str, catalog: &Catalog, warnings: &[String]) -> anyhow::Result<()
     Ok(())
 }
 
-pub fn warnings(prefix: &str, catalog: &Catalog, config: &Config) -> Vec<String> {
+pub(crate) fn warnings(prefix: &str, catalog: &Catalog, config: &Config) -> Vec<String> {
     // A misspelt "ask" would let the tool run unasked.
     let Permissions { owners, others, .. } = &config.permissions;
     let is_used = |rule| catalog.entries.iter().any(|it| Permissions::matches(rule, &it.spec.name));

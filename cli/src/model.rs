@@ -9,12 +9,12 @@ use dormouse_core::ports::{Model, ModelErrorKind};
 
 use crate::home::Home;
 
-pub fn chosen(config: &Config) -> Option<String> {
+pub(crate) fn chosen(config: &Config) -> Option<String> {
     let at_hand = || dormouse_providers::default_model(&config.providers, &process_env);
     config.agent.model.clone().or_else(at_hand)
 }
 
-pub async fn connect(config: &Config, home: &Home) -> Result<Arc<dyn Model>, Unusable> {
+pub(crate) async fn connect(config: &Config, home: &Home) -> Result<Arc<dyn Model>, Unusable> {
     crate::embedder::download(config, home).await;
     match chosen(config) {
         Some(name) => dormouse_app::connect_model(&name, config, &home.stores).await,
@@ -22,7 +22,7 @@ pub async fn connect(config: &Config, home: &Home) -> Result<Arc<dyn Model>, Unu
     }
 }
 
-pub fn how_to_get_one(config_file: &str) -> String {
+pub(crate) fn how_to_get_one(config_file: &str) -> String {
     format!(
         "run `dormouse init`, set a key such as OPENAI_API_KEY, ANTHROPIC_API_KEY or \
          OPENROUTER_API_KEY, sign in to AWS for Bedrock, or set `model` under [agent] in {config_file}"
@@ -30,7 +30,7 @@ pub fn how_to_get_one(config_file: &str) -> String {
 }
 
 #[cfg(feature = "offline")]
-pub fn last_resort_name() -> Option<String> {
+pub(crate) fn last_resort_name() -> Option<String> {
     Some(dormouse_offline::Offline::name())
 }
 

@@ -11,7 +11,7 @@ use crate::output::{note, say};
 use crate::target::Target;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Where the browser reaches the app, if that is through a proxy or a tunnel
     #[arg(long, value_parser = web_address)]
     url: Option<Url>,
@@ -29,7 +29,7 @@ fn web_address(text: &str) -> Result<Url, &'static str> {
         .ok_or("write it as https://host or https://host/path")
 }
 
-pub async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
     let services = &target.stores.services;
     if args.sign_out_everywhere {
         services.sign_out_everywhere().await?;
@@ -57,12 +57,12 @@ pub async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
 }
 
 /// What `open` does when it is given no address.
-pub async fn link(target: &Target, in_browser: bool) -> anyhow::Result<()> {
+pub(crate) async fn link(target: &Target, in_browser: bool) -> anyhow::Result<()> {
     run(Args { url: None, no_browser: !in_browser, sign_out_everywhere: false }, target).await
 }
 
 /// Where a home's `serve` listens, if it is running.
-pub async fn running_address(target: &Target) -> anyhow::Result<Option<String>> {
+pub(crate) async fn running_address(target: &Target) -> anyhow::Result<Option<String>> {
     let Some(address) = target.stores.services.web_address().await? else { return Ok(None) };
     let is_up = TcpStream::connect(address.trim_start_matches("http://")).await.is_ok();
     Ok(is_up.then_some(address))

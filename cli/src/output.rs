@@ -6,17 +6,17 @@ use std::io::{self, ErrorKind, Write};
 
 /// For a command whose result a script may want. docs/json.md has the shapes, which only ever grow.
 #[derive(Clone, Copy, Default, clap::Args)]
-pub struct Format {
+pub(crate) struct Format {
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
 }
 
-pub fn say_json(object: &serde_json::Value) -> io::Result<()> {
+pub(crate) fn say_json(object: &serde_json::Value) -> io::Result<()> {
     say(format_args!("{object:#}"))
 }
 
-pub fn say(text: impl Display) -> io::Result<()> {
+pub(crate) fn say(text: impl Display) -> io::Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other,
@@ -24,7 +24,7 @@ pub fn say(text: impl Display) -> io::Result<()> {
 }
 
 /// Puts `label`, such as `warning`, before each line.
-pub fn note(label: &str, text: impl Display) {
+pub(crate) fn note(label: &str, text: impl Display) {
     for line in text.to_string().lines() {
         // There is nowhere left to report a failure to.
         let _ = writeln!(io::stderr(), "{label}: {line}");
@@ -32,6 +32,6 @@ pub fn note(label: &str, text: impl Display) {
 }
 
 /// `1 reply`, `2 replies`.
-pub fn counted(count: usize, one: &str, many: &str) -> String {
+pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }

@@ -6,7 +6,7 @@ use dormouse_config::Config;
 use dormouse_local::LocalSandbox;
 
 /// The one that the config asks for. The error says how the owner can get one.
-pub fn local(config: &Config, home: &Path) -> Result<LocalSandbox, String> {
+pub(crate) fn local(config: &Config, home: &Path) -> Result<LocalSandbox, String> {
     if config.tools.sandbox.host_shell {
         return LocalSandbox::host_shell();
     }
@@ -15,7 +15,7 @@ pub fn local(config: &Config, home: &Path) -> Result<LocalSandbox, String> {
 }
 
 /// For `config check`, which has no `home` if it checks a stack.
-pub async fn describe(config: &Config, home: Option<&Path>) -> String {
+pub(crate) async fn describe(config: &Config, home: Option<&Path>) -> String {
     let host_shell = config.tools.sandbox.host_shell;
     let Some(home) = home else { return "the stack's function".into() };
     match local(config, home) {

@@ -5,20 +5,20 @@ pub use tokio::signal::windows::{
     CtrlC as Interrupts, ctrl_c as interrupts, ctrl_close as terminations,
 };
 #[cfg(unix)]
-pub use unix::{Interrupts, interrupts, terminations};
+pub(crate) use unix::{Interrupts, interrupts, terminations};
 
 #[cfg(unix)]
 mod unix {
     use std::io;
 
-    pub use tokio::signal::unix::Signal as Interrupts;
+    pub(crate) use tokio::signal::unix::Signal as Interrupts;
     use tokio::signal::unix::{Signal, SignalKind, signal};
 
-    pub fn interrupts() -> io::Result<Interrupts> {
+    pub(crate) fn interrupts() -> io::Result<Interrupts> {
         signal(SignalKind::interrupt())
     }
 
-    pub fn terminations() -> io::Result<Signal> {
+    pub(crate) fn terminations() -> io::Result<Signal> {
         signal(SignalKind::terminate())
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::output::{Format, counted, say, say_json};
 use crate::target::Target;
 
-pub async fn show(format: Format, target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn show(format: Format, target: &Target) -> anyhow::Result<()> {
     let Stores { services, files, .. } = &target.stores;
     let status = services.status(files.clone(), &*target.dead_letters).await?;
     if format.json {
@@ -83,7 +83,7 @@ fn section(title: &str, count: usize, lines: impl Iterator<Item = String>) -> St
     lines.fold(format!("{title}: {count}"), |text, line| text + "\n  " + &line)
 }
 
-pub async fn redrive(target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn redrive(target: &Target) -> anyhow::Result<()> {
     let Stores { services, files, .. } = &target.stores;
     let Redriven { sessions, replies, dead_letters } =
         services.redrive(files.clone(), &*target.dead_letters).await?;

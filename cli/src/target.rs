@@ -12,7 +12,7 @@ use dormouse_host::Stores;
 use crate::home::Home;
 
 #[derive(clap::Args)]
-pub struct Place {
+pub(crate) struct Place {
     /// The folder of the config, database and files [default: $DORMOUSE_HOME, else ~/.dormouse]
     #[arg(long, global = true, value_name = "DIR")]
     home: Option<PathBuf>,
@@ -21,7 +21,7 @@ pub struct Place {
     pub stack: Option<String>,
 }
 
-pub struct Target {
+pub(crate) struct Target {
     pub stores: Stores,
     pub dead_letters: Arc<dyn Queue>,
     /// `None` for a stack.
@@ -31,7 +31,7 @@ pub struct Target {
 
 impl Place {
     /// The stack if one is named, or else the home.
-    pub async fn target(&self) -> anyhow::Result<Target> {
+    pub(crate) async fn target(&self) -> anyhow::Result<Target> {
         let Some(name) = &self.stack else {
             return Ok(Target::of_home(self.home().await?));
         };
@@ -44,12 +44,12 @@ impl Place {
         Ok(Target { stores, dead_letters, home: None, stack: Some((resources, sdk)) })
     }
 
-    pub fn with_stack(&self, name: &str) -> Self {
+    pub(crate) fn with_stack(&self, name: &str) -> Self {
         Self { home: self.home.clone(), stack: Some(name.to_owned()) }
     }
 
     /// As [`Place::target`], but it creates no home.
-    pub async fn target_to_read(&self, scratch: &Path) -> anyhow::Result<Target> {
+    pub(crate) async fn target_to_read(&self, scratch: &Path) -> anyhow::Result<Target> {
         match self.stack {
             Some(_) => self.target().await,
             None => Ok(Target::of_home(Home::open_to_read(self.home_path()?, scratch).await?)),
@@ -57,7 +57,7 @@ impl Place {
     }
 
     /// For a command that runs only on this machine.
-    pub async fn home(&self) -> anyhow::Result<Home> {
+    pub(crate) async fn home(&self) -> anyhow::Result<Home> {
         if self.stack.is_some() {
             bail!("this command runs on this machine, so it does not take --stack");
         }
@@ -65,14 +65,14 @@ impl Place {
     }
 
     /// For a command that copies between the two.
-    pub async fn home_and_stack(&self) -> anyhow::Result<(Home, Target)> {
+    pub(crate) async fn home_and_stack(&self) -> anyhow::Result<(Home, Target)> {
         if self.stack.is_none() {
             bail!("this command needs --stack NAME");
         }
         Ok((Home::open(self.home_path()?).await?, self.target().await?))
     }
 
-    pub fn home_path(&self) -> anyhow::Result<PathBuf> {
+    pub(crate) fn home_path(&self) -> anyhow::Result<PathBuf> {
         let variable = std::env::var_os("DORMOUSE_HOME").filter(|path| !path.is_empty());
         let named = self.home.clone().or(variable.map(PathBuf::from));
         named
@@ -87,20 +87,20 @@ impl Target {
         Self { stores: home.stores, dead_letters: home.dead_letters, home: path, stack: None }
     }
 
-    pub fn stack(&self) -> Option<&str> {
+    pub(crate) fn stack(&self) -> Option<&str> {
         Some(self.stack.as_ref()?.0.stack())
     }
 
-    pub fn bucket(&self) -> Option<&str> {
+    pub(crate) fn bucket(&self) -> Option<&str> {
         Some(self.stack.as_ref()?.0.bucket())
     }
 
-    pub fn web_url(&self) -> Option<String> {
+    pub(crate) fn web_url(&self) -> Option<String> {
         self.stack.as_ref()?.0.web_url().map(str::to_owned)
     }
 
     /// `None` for a stack that has no function for the platform, and for a home.
-    pub async fn inlet(&self, kind: PlatformKind) -> anyhow::Result<Option<Inlet>> {
+    pub(crate) async fn inlet(&self, kind: PlatformKind) -> anyhow::Result<Option<Inlet>> {
         let Some((resources, sdk)) = &self.stack else { return Ok(None) };
         Ok(resources.inlet(sdk, kind.name()).await?)
     }

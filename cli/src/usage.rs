@@ -8,7 +8,7 @@ use crate::output::{Format, say, say_json};
 use crate::target::Target;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// How many days to cover, up to today
     #[arg(
         long,
@@ -20,7 +20,7 @@ pub struct Args {
     format: Format,
 }
 
-pub async fn show(args: Args, target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn show(args: Args, target: &Target) -> anyhow::Result<()> {
     let config = target.stores.config.load().await?;
     let (budget, zone) = (dormouse_app::budget(&config), target.stores.zone(&config));
     let report = Report::read(&target.stores.services, &budget, &zone, &Scope::Owner, args.days);

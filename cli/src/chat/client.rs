@@ -13,7 +13,7 @@ const MACHINE_FILE: &str = "machine_id";
 const UNCLAIMED_AFTER: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Clone)]
-pub struct Client {
+pub(crate) struct Client {
     pub name: String,
     machine: Option<String>,
     /// It collects for clients that have gone.
@@ -21,18 +21,18 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn terminal(services: &Services) -> Self {
+    pub(crate) fn terminal(services: &Services) -> Self {
         let name = format!("{}-{}", std::process::id(), services.random.id());
         Self { name, machine: None, inherits: true }
     }
 
     /// One call of the SDK, which has nobody to show another's mail to.
-    pub fn call(services: &Services) -> Self {
+    pub(crate) fn call(services: &Services) -> Self {
         Self { inherits: false, ..Self::terminal(services) }
     }
 
     /// A process id means nothing on another machine, so `home` keeps a name for this one.
-    pub fn of_stack(services: &Services, home: &Path) -> Self {
+    pub(crate) fn of_stack(services: &Services, home: &Path) -> Self {
         let fresh = services.random.id();
         let machine = machine(home, &fresh).unwrap_or_else(|error| {
             tracing::warn!(%error, "no later chat will collect what this one leaves unread");
@@ -42,12 +42,12 @@ impl Client {
         Self { name, machine: Some(machine), inherits: true }
     }
 
-    pub fn is(&self, client: Option<&str>) -> bool {
+    pub(crate) fn is(&self, client: Option<&str>) -> bool {
         client == Some(&self.name)
     }
 
     /// Whether `client` is this one, or has gone from this machine.
-    pub fn stands_for(&self, client: Option<&str>) -> bool {
+    pub(crate) fn stands_for(&self, client: Option<&str>) -> bool {
         let has_gone = |client: &str| {
             let pid = client.split('-').next().and_then(|pid| pid.parse().ok());
             pid.is_none_or(|pid| pid == std::process::id() || has_ended(pid))
@@ -56,7 +56,7 @@ impl Client {
     }
 
     /// A reminder must not wait for a machine that is off, but an answer waits for its asker.
-    pub fn collects(&self, mail: &Mail, now: Timestamp) -> bool {
+    pub(crate) fn collects(&self, mail: &Mail, now: Timestamp) -> bool {
         let client = mail.client.as_deref();
         let unclaimed = mail.answers.is_empty() && now.duration_since(mail.at) > UNCLAIMED_AFTER;
         self.stands_for(client) || unclaimed && client.is_some_and(|it| !self.is_near(it))

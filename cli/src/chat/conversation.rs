@@ -23,7 +23,7 @@ const POLL: Duration = Duration::from_millis(40);
 const IDLE_POLL: Duration = Duration::from_secs(1);
 const IDLE_POLL_OF_STACK: Duration = Duration::from_secs(5);
 
-pub enum Update {
+pub(crate) enum Update {
     Event(TurnEvent),
     /// It comes again until it is dismissed, so that none is lost unseen.
     Mail(Mail),
@@ -35,7 +35,7 @@ enum Turns {
     Remote(Box<Remote>),
 }
 
-pub struct Conversation {
+pub(crate) struct Conversation {
     services: Services,
     mailbox: Mailbox,
     session: SessionKey,
@@ -53,7 +53,7 @@ pub struct Conversation {
 
 impl Conversation {
     /// Its messages mount the folder `project`.
-    pub fn here(passes: Passes, client: Client, project: Option<&str>) -> Self {
+    pub(crate) fn here(passes: Passes, client: Client, project: Option<&str>) -> Self {
         let (services, session) = (passes.agent.services.clone(), passes.session.clone());
         let mailbox = Mailbox::new(services.clone(), passes.agent.files.clone());
         let mut route = Mailbox::route(&session, &client.name);
@@ -63,7 +63,7 @@ impl Conversation {
         Self::new(services, mailbox, session, client, route, Turns::Here(Box::new(passes)))
     }
 
-    pub fn on_stack(stack: &str, stores: Stores, session: SessionKey, home: &Path) -> Self {
+    pub(crate) fn on_stack(stack: &str, stores: Stores, session: SessionKey, home: &Path) -> Self {
         let Stores { services, files, .. } = stores;
         let (client, mailbox) =
             (Client::of_stack(&services, home), Mailbox::new(services.clone(), files));
@@ -86,7 +86,7 @@ impl Conversation {
 
     /// For a person, who watches replies being written, and can stop abandoned work. A script
     /// would only hang on that.
-    pub fn stay_open(&mut self) {
+    pub(crate) fn stay_open(&mut self) {
         self.adopts = true;
         match &mut self.turns {
             Turns::Here(passes) => passes.dream_meanwhile(),
@@ -98,7 +98,7 @@ impl Conversation {
     }
 
     /// What answers, and in which session.
-    pub fn title(&self) -> String {
+    pub(crate) fn title(&self) -> String {
         match &self.turns {
             Turns::Here(it) => format!("{} · {}", it.agent.model.profile().name, self.session),
             Turns::Remote(remote) => format!("stack {} · {}", remote.stack, self.session),
@@ -106,7 +106,7 @@ impl Conversation {
     }
 
     /// Returns the id by which [`Mail::answers`] names the message.
-    pub async fn submit(&mut self, text: &str) -> Result<String, Error> {
+    pub(crate) async fn submit(&mut self, text: &str) -> Result<String, Error> {
         let id = self.services.submit(&self.session, self.route.clone(), text.trim()).await?;
         self.awaited.insert(id.clone());
         match &mut self.turns {
@@ -117,7 +117,7 @@ impl Conversation {
     }
 
     /// What has happened since the last call, in order.
-    pub async fn poll(&mut self) -> anyhow::Result<Vec<Update>> {
+    pub(crate) async fn poll(&mut self) -> anyhow::Result<Vec<Update>> {
         match &mut self.turns {
             Turns::Here(passes) => passes.reap().await?,
             Turns::Remote(remote) => {
@@ -161,7 +161,7 @@ impl Conversation {
     }
 
     /// Ends once there is mail to collect, such as a reminder that `serve` has left.
-    pub fn wait_for_mail(&self) -> impl Future<Output = ()> + use<> {
+    pub(crate) fn wait_for_mail(&self) -> impl Future<Output = ()> + use<> {
         let (mailbox, session) = (self.mailbox.clone(), self.session.clone());
         let (client, clock) = (self.client.clone(), self.services.clock.clone());
         let pause = if let Turns::Here(_) = self.turns { IDLE_POLL } else { IDLE_POLL_OF_STACK };
@@ -176,12 +176,12 @@ impl Conversation {
         }
     }
 
-    pub async fn dismiss(&self, mail: &Mail) -> Result<(), Error> {
+    pub(crate) async fn dismiss(&self, mail: &Mail) -> Result<(), Error> {
         self.mailbox.remove(&self.session, mail).await
     }
 
     /// Nothing more will come until another message is submitted.
-    pub fn is_settled(&self) -> bool {
+    pub(crate) fn is_settled(&self) -> bool {
         match &self.turns {
             Turns::Here(passes) => passes.is_settled(),
             Turns::Remote(remote) => remote.settled,
@@ -189,11 +189,11 @@ impl Conversation {
     }
 
     /// Whether more will come after the answer, from a goal or a subagent.
-    pub fn goes_on(&self) -> bool {
+    pub(crate) fn goes_on(&self) -> bool {
         self.goes_on
     }
 
-    pub fn subagents_at_work(&self) -> usize {
+    pub(crate) fn subagents_at_work(&self) -> usize {
         match &self.turns {
             Turns::Here(passes) => passes.subagents_at_work(),
             Turns::Remote(remote) => remote.subagents,
@@ -201,24 +201,24 @@ impl Conversation {
     }
 
     /// Whether this client asked for it, rather than one that has gone.
-    pub fn asked_for(&self, mail: &Mail) -> bool {
+    pub(crate) fn asked_for(&self, mail: &Mail) -> bool {
         self.client.is(mail.client.as_deref())
     }
 
     /// Another process is running the session, so its turn sends no events here.
-    pub fn is_elsewhere(&self) -> bool {
+    pub(crate) fn is_elsewhere(&self) -> bool {
         matches!(&self.turns, Turns::Here(passes) if passes.taken)
     }
 
     /// Waits until it is worth polling again.
-    pub async fn pause(&mut self) {
+    pub(crate) async fn pause(&mut self) {
         match &mut self.turns {
             Turns::Here(passes) => passes.pause(POLL).await,
             Turns::Remote(_) => sleep(POLL).await,
         }
     }
 
-    pub async fn close(self) {
+    pub(crate) async fn close(self) {
         if let Turns::Here(passes) = self.turns {
             passes.close().await;
         }

@@ -14,13 +14,13 @@ use reedline::{
     SimpleMatchHighlighter,
 };
 
-pub const PROMPT: &str = "› ";
+pub(super) const PROMPT: &str = "› ";
 const HISTORY_FILE: &str = "chat_history";
 const HISTORY_ENTRIES: usize = 1_000;
 
-pub struct Editor(Reedline);
+pub(super) struct Editor(Reedline);
 
-pub enum Read {
+pub(super) enum Read {
     Message(String),
     /// What was typed so far is kept for the next read.
     Interrupted,
@@ -30,7 +30,7 @@ pub enum Read {
 
 impl Editor {
     /// Setting `interrupt` ends a read.
-    pub fn new(home: &Path, interrupt: Arc<AtomicBool>) -> Self {
+    pub(super) fn new(home: &Path, interrupt: Arc<AtomicBool>) -> Self {
         let editor = Reedline::create()
             .with_break_signal(interrupt)
             .use_bracketed_paste(true)
@@ -45,7 +45,7 @@ impl Editor {
     }
 
     /// Blocks until a message is entered, starting from `typed`.
-    pub fn read(&mut self, typed: String) -> anyhow::Result<Read> {
+    pub(super) fn read(&mut self, typed: String) -> anyhow::Result<Read> {
         self.0.run_edit_commands(&[EditCommand::InsertString(typed)]);
         loop {
             match self.0.read_line(&ChatPrompt).context("cannot read from the terminal")? {

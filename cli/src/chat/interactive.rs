@@ -20,7 +20,7 @@ use super::view::View;
 /// What is over sooner than this shows no spinner.
 const QUIET_START: Duration = Duration::from_millis(120);
 
-pub async fn run(conversation: &mut Conversation, home: &Path) -> anyhow::Result<ExitCode> {
+pub(super) async fn run(conversation: &mut Conversation, home: &Path) -> anyhow::Result<ExitCode> {
     let about = conversation.title();
     let keys = "/help lists commands. Ctrl-C stops a turn, Ctrl-D leaves.";
     writeln!(stdout(), "{} {}\n{}\n", "Dormouse".bold(), about.dim(), keys.dim())?;

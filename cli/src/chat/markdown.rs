@@ -17,7 +17,7 @@ fn parser(text: &str) -> Parser<'_> {
 }
 
 /// How much of an unfinished text will look the same whatever follows: all but its last block.
-pub fn settled_bytes(text: &str) -> usize {
+pub(super) fn settled_bytes(text: &str) -> usize {
     // Half a line may yet turn out to continue the block before it.
     let lines = text.rsplit_once('\n').map_or("", |(lines, _)| lines);
     let (mut depth, mut last_block) = (0_usize, 0);
@@ -36,7 +36,7 @@ pub fn settled_bytes(text: &str) -> usize {
 
 /// Rows of at most `width` columns, except that code is left for the terminal to wrap, so that it
 /// can be copied as it was written.
-pub fn rows(text: &str, width: usize) -> Vec<String> {
+pub(super) fn rows(text: &str, width: usize) -> Vec<String> {
     let text = printable(text);
     let parser = parser(&text);
     // In a stream they come after the links that need them, so they are shown as they stand.

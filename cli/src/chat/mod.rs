@@ -8,7 +8,7 @@ mod interactive;
 mod markdown;
 mod passes;
 mod plain;
-pub mod printable;
+pub(crate) mod printable;
 mod project;
 mod remote;
 mod screen;
@@ -25,15 +25,15 @@ use dormouse_core::mailbox::Mailbox;
 
 use crate::model;
 use crate::target::Place;
-pub use client::Client;
-pub use conversation::{Conversation, Update};
-pub use passes::{Listeners, Passes};
+pub(crate) use client::Client;
+pub(crate) use conversation::{Conversation, Update};
+pub(crate) use passes::{Listeners, Passes};
 
 /// What a shell reports after SIGINT.
 const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args, Default)]
-pub struct Args {
+pub(crate) struct Args {
     /// Send one message and print the reply
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
@@ -45,7 +45,7 @@ pub struct Args {
     project: Option<PathBuf>,
 }
 
-pub fn session_key(name: &str) -> Result<SessionKey, BadSessionKey> {
+pub(crate) fn session_key(name: &str) -> Result<SessionKey, BadSessionKey> {
     match name.split_once(':') {
         None => SessionKey::new(Mailbox::CHANNEL, name, None),
         Some((Mailbox::CHANNEL, _)) => name.parse(),
@@ -65,7 +65,7 @@ fn with_chat_escaped(place: &str) -> String {
     }
 }
 
-pub async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
+pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
     let blank = args.message.as_ref().is_some_and(|message| message.trim().is_empty());
     ensure!(!blank, "the message is empty: give some text after -m");
     let session = args.session.map_or_else(|| session_key("direct"), Ok)?;

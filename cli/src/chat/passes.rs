@@ -20,15 +20,15 @@ const DREAM_POLL: Duration = Duration::from_secs(60);
 const HANDOVER: Duration = Duration::from_secs(2);
 
 /// With the client whose turn it is.
-pub type ClientEvent = (Option<String>, TurnEvent);
+pub(super) type ClientEvent = (Option<String>, TurnEvent);
 type Listener = (SessionKey, UnboundedSender<ClientEvent>);
 
 /// The conversations that follow an agent's turns, whichever task runs them.
 #[derive(Clone)]
-pub struct Listeners(Arc<Mutex<Vec<Listener>>>);
+pub(crate) struct Listeners(Arc<Mutex<Vec<Listener>>>);
 
 impl Listeners {
-    pub fn of(agent: &mut Agent) -> Self {
+    pub(crate) fn of(agent: &mut Agent) -> Self {
         let listeners = Self(Arc::default());
         let shared = listeners.0.clone();
         let observer = move |route: &Route, event: &TurnEvent| {
@@ -60,7 +60,7 @@ enum Runner {
     Ended(Result<Result<Outcome, Error>, JoinError>),
 }
 
-pub struct Passes {
+pub(crate) struct Passes {
     pub agent: Agent,
     pub session: SessionKey,
     /// The last pass found the session taken.
@@ -77,7 +77,7 @@ pub struct Passes {
 
 impl Passes {
     /// The first takes up whatever an earlier run left unfinished.
-    pub fn new(agent: Agent, listeners: &Listeners, session: SessionKey) -> Self {
+    pub(crate) fn new(agent: Agent, listeners: &Listeners, session: SessionKey) -> Self {
         Self {
             agent,
             events: listeners.add(&session),
@@ -93,7 +93,7 @@ impl Passes {
 
     /// Runs the owner's Dream whenever it is due, since there may be no `serve` to do it. Nothing
     /// waits for it: one that is cut off is taken up by the next.
-    pub fn dream_meanwhile(&self) {
+    pub(crate) fn dream_meanwhile(&self) {
         let (agent, shift) = (self.agent.clone(), self.shift.clone());
         tokio::spawn(async move {
             while !shift.shutdown.is_cancelled() {
@@ -106,27 +106,27 @@ impl Passes {
     }
 
     /// A message has been stored.
-    pub fn wake(&mut self) {
+    pub(crate) fn wake(&mut self) {
         (self.has_spoken, self.doubts) = (true, 2);
         if matches!(self.runner, Runner::Idle | Runner::Due(_)) {
             self.runner = Runner::Due(Instant::now());
         }
     }
 
-    pub fn events(&mut self) -> Vec<ClientEvent> {
+    pub(crate) fn events(&mut self) -> Vec<ClientEvent> {
         std::iter::from_fn(|| self.events.try_recv().ok()).collect()
     }
 
-    pub async fn follow(&mut self, subagents: &[(SessionKey, bool)]) -> anyhow::Result<()> {
+    pub(crate) async fn follow(&mut self, subagents: &[(SessionKey, bool)]) -> anyhow::Result<()> {
         self.subagents.follow(subagents, &self.agent, &self.shift).await
     }
 
-    pub fn subagents_at_work(&self) -> usize {
+    pub(crate) fn subagents_at_work(&self) -> usize {
         self.subagents.running()
     }
 
     /// Begins a pass if one is due. Says whether an answer that is awaited can still come.
-    pub fn advance(&mut self, awaits: bool, goes_on: bool) -> bool {
+    pub(crate) fn advance(&mut self, awaits: bool, goes_on: bool) -> bool {
         match self.runner {
             // Whatever else the session has to do is someone else's to wait for.
             Runner::Due(_) if self.has_spoken && !awaits && !goes_on => self.runner = Runner::Idle,
@@ -138,12 +138,12 @@ impl Passes {
         true
     }
 
-    pub fn is_settled(&self) -> bool {
+    pub(crate) fn is_settled(&self) -> bool {
         matches!(self.runner, Runner::Idle) && self.subagents.running() == 0
     }
 
     /// Lets go of a running turn, so that the next runner need not wait out its lease.
-    pub async fn close(self) {
+    pub(crate) async fn close(self) {
         self.shift.shutdown.cancel();
         let handover = async {
             if let Runner::Running(pass) = self.runner {
@@ -163,7 +163,7 @@ impl Passes {
     }
 
     /// Waits for `longest`, or until the running pass ends.
-    pub async fn pause(&mut self, longest: Duration) {
+    pub(crate) async fn pause(&mut self, longest: Duration) {
         let Runner::Running(pass) = &mut self.runner else { return sleep(longest).await };
         if let Ok(outcome) = timeout(longest, pass).await {
             self.runner = Runner::Ended(outcome);
@@ -171,7 +171,7 @@ impl Passes {
     }
 
     /// Takes the outcome of a pass that has ended.
-    pub async fn reap(&mut self) -> anyhow::Result<()> {
+    pub(crate) async fn reap(&mut self) -> anyhow::Result<()> {
         let outcome = match std::mem::replace(&mut self.runner, Runner::Idle) {
             Runner::Ended(outcome) => outcome,
             Runner::Running(pass) if pass.is_finished() => pass.await,

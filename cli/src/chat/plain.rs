@@ -41,7 +41,7 @@ impl From<Ending> for ExitCode {
     }
 }
 
-pub async fn answer_one(
+pub(super) async fn answer_one(
     conversation: &mut Conversation,
     message: &str,
 ) -> anyhow::Result<ExitCode> {
@@ -50,7 +50,7 @@ pub async fn answer_one(
 }
 
 /// Each line of stdin is a message. One that fails shows in the exit code, and the rest still go.
-pub async fn answer_lines(conversation: &mut Conversation) -> anyhow::Result<ExitCode> {
+pub(super) async fn answer_lines(conversation: &mut Conversation) -> anyhow::Result<ExitCode> {
     let mut interrupts = signals::interrupts()?;
     let mut lines = read_lines();
     let mut overall = Ending::Answered;

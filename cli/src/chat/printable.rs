@@ -2,7 +2,7 @@
 
 /// `text` without control sequences, control characters other than newline and tab, or the
 /// overrides that make text read in another order than it is stored.
-pub fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut parts = text.split('\x1b');
     let first = parts.next().into_iter();
     let kept = |c: &char| {

@@ -7,7 +7,7 @@ use dormouse_core::ids::SessionKey;
 use dormouse_core::mailbox::Mailbox;
 
 /// The folder's absolute path, if it may be mounted.
-pub fn check(folder: &Path, home: &Path, session: &SessionKey) -> anyhow::Result<String> {
+pub(super) fn check(folder: &Path, home: &Path, session: &SessionKey) -> anyhow::Result<String> {
     let named = format!("--project {}", folder.display());
     let folder = folder.canonicalize().with_context(|| named.clone())?;
     ensure!(folder.is_dir(), "{named}: it is not a folder");

@@ -19,7 +19,7 @@ const WARN_AFTER: Duration = Duration::from_secs(15);
 /// Longer than a crashed turn takes to be resumed, and than the tick takes to find a message.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(120);
 
-pub struct Remote {
+pub(super) struct Remote {
     pub stack: String,
     /// Only a person watches a reply being written.
     stream: Option<Stream>,
@@ -42,7 +42,7 @@ struct Stream {
 }
 
 impl Remote {
-    pub fn new(stack: &str) -> Self {
+    pub(super) fn new(stack: &str) -> Self {
         Self {
             stack: stack.to_owned(),
             stream: None,
@@ -55,21 +55,21 @@ impl Remote {
     }
 
     /// Call it before the first look, which must come before the first message.
-    pub fn stream(&mut self, services: &Services, session: &SessionKey) {
+    pub(super) fn stream(&mut self, services: &Services, session: &SessionKey) {
         let follower = Follower::new(services.clone(), session.clone());
         let (held, answered, writing) = Default::default();
         self.stream = Some(Stream { follower, held, answered, writing });
     }
 
     /// A message has been stored.
-    pub async fn wake(&mut self, services: &Services, session: &SessionKey) {
+    pub(super) async fn wake(&mut self, services: &Services, session: &SessionKey) {
         if let Err(error) = services.ring(session).await {
             tracing::warn!(%error, "could not ring the queue, so the message waits for the tick");
         }
         (self.settled, self.heard) = (false, Instant::now());
     }
 
-    pub fn is_due(&mut self) -> bool {
+    pub(super) fn is_due(&mut self) -> bool {
         if std::mem::take(&mut self.settled) {
             (self.heard, self.warned) = (Instant::now(), false);
             return true;
@@ -77,7 +77,7 @@ impl Remote {
         self.next_look <= Instant::now()
     }
 
-    pub fn follow(&mut self, underway: &Underway) {
+    pub(super) fn follow(&mut self, underway: &Underway) {
         self.subagents = underway.subagents.iter().filter(|(_, ours)| *ours).count();
         // A subagent holds its own session, not this one.
         if underway.busy || self.subagents > 0 {
@@ -86,7 +86,7 @@ impl Remote {
     }
 
     /// Those that belong before `mail`.
-    pub async fn events(&mut self, mail: &[Mail]) -> Result<Vec<ClientEvent>, Error> {
+    pub(super) async fn events(&mut self, mail: &[Mail]) -> Result<Vec<ClientEvent>, Error> {
         let Some(stream) = &mut self.stream else { return Ok(Vec::new()) };
         stream.held.extend(stream.follower.poll().await?);
         stream.held.retain(|batch| batch.turn > stream.answered);
@@ -110,7 +110,7 @@ impl Remote {
 
     /// Ends a look, and gives any warning. Only a look that begins after the last answer can tell
     /// whether that answer's turn left work behind, so one that brought `mail` settles nothing.
-    pub fn advance(&mut self, expects: bool, mail: bool) -> anyhow::Result<Option<String>> {
+    pub(super) fn advance(&mut self, expects: bool, mail: bool) -> anyhow::Result<Option<String>> {
         let now = Instant::now();
         self.settled = !expects && !mail;
         self.next_look = if expects { now + POLL } else { now };

@@ -14,12 +14,12 @@ use crossterm::terminal::{
 use crossterm::{execute, queue};
 
 /// Holds the terminal in raw mode until it is dropped.
-pub struct Screen {
+pub(super) struct Screen {
     live: Vec<String>,
 }
 
 impl Screen {
-    pub fn open() -> io::Result<Self> {
+    pub(super) fn open() -> io::Result<Self> {
         terminal::enable_raw_mode()?;
         let screen = Self { live: Vec::new() };
         execute!(stdout(), Hide, EnableBracketedPaste)?;
@@ -27,12 +27,12 @@ impl Screen {
     }
 
     /// The columns to lay text out in. The last stays free: terminals disagree about filling it.
-    pub fn width() -> usize {
+    pub(super) fn width() -> usize {
         usize::from(size().0) - 1
     }
 
     /// Prints `settled` for good, and under it as much of the end of `live` as fits.
-    pub fn draw(&mut self, settled: &[String], mut live: Vec<String>) -> io::Result<()> {
+    pub(super) fn draw(&mut self, settled: &[String], mut live: Vec<String>) -> io::Result<()> {
         live.drain(..live.len().saturating_sub(usize::from(size().1) - 2));
         if settled.is_empty() && live == self.live {
             return Ok(());

@@ -19,12 +19,12 @@ enum State {
 }
 
 #[derive(Default)]
-pub struct Subagents(BTreeMap<SessionKey, State>);
+pub(super) struct Subagents(BTreeMap<SessionKey, State>);
 
 impl Subagents {
     /// Starts those of `listed` that are ours. One that has left the list may have been cancelled,
     /// which takes it a pass to learn, whoever's it was.
-    pub async fn follow(
+    pub(super) async fn follow(
         &mut self,
         listed: &[(SessionKey, bool)],
         agent: &Agent,
@@ -54,12 +54,12 @@ impl Subagents {
         Ok(())
     }
 
-    pub fn running(&self) -> usize {
+    pub(super) fn running(&self) -> usize {
         self.0.values().filter(|state| matches!(state, State::Running(_))).count()
     }
 
     /// Waits for them to let go, once the shift has been told to end.
-    pub async fn close(self) {
+    pub(super) async fn close(self) {
         for state in self.0.into_values() {
             if let State::Running(work) = state {
                 // Whatever went wrong, the next runner takes the turn up.

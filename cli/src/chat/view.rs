@@ -21,7 +21,7 @@ enum Part {
 }
 
 #[derive(Default)]
-pub struct View {
+pub(super) struct View {
     pub width: usize,
     /// /stop has been sent.
     pub stopping: bool,
@@ -40,7 +40,7 @@ pub struct View {
 }
 
 impl View {
-    pub fn event(&mut self, event: TurnEvent) {
+    pub(super) fn event(&mut self, event: TurnEvent) {
         self.silence = match event {
             TurnEvent::Reasoning(_) => "thinking",
             TurnEvent::Restart => "trying again",
@@ -70,7 +70,7 @@ impl View {
     }
 
     /// The reply that ends a turn. What has been streamed of it is not printed again.
-    pub fn reply(&mut self, text: &str, purpose: Purpose) {
+    pub(super) fn reply(&mut self, text: &str, purpose: Purpose) {
         let streamed = [self.shown.as_str(), &self.pending].concat();
         let stopped = std::mem::take(&mut self.stopping) && !text.contains(streamed.trim());
         if stopped || purpose == Purpose::Failure {
@@ -87,31 +87,31 @@ impl View {
     }
 
     /// Text that stands on its own, above any reply that is under way.
-    pub fn markdown(&mut self, text: &str) {
+    pub(super) fn markdown(&mut self, text: &str) {
         self.settle(Part::Text, markdown::rows(text, self.width));
     }
 
     /// A message that was entered during the turn.
-    pub fn said(&mut self, text: &str) {
+    pub(super) fn said(&mut self, text: &str) {
         let text = printable(text);
         let marks = std::iter::once(PROMPT).chain(std::iter::repeat("  "));
         let rows = marks.zip(text.lines()).map(|(mark, line)| format!("{}{line}", mark.cyan()));
         self.settle(Part::Text, rows.collect());
     }
 
-    pub fn note(&mut self, text: &str) {
+    pub(super) fn note(&mut self, text: &str) {
         self.settle(Part::Text, vec![label(text).dim().to_string()]);
     }
 
     /// Keeps whatever has been streamed, and returns the last rows to print.
-    pub fn finish(mut self) -> Vec<String> {
+    pub(super) fn finish(mut self) -> Vec<String> {
         self.flush();
         self.settled.extend(self.last.map(|_| String::new()));
         self.settled
     }
 
     /// The rows that have settled since the last call.
-    pub fn take_settled(&mut self) -> Vec<String> {
+    pub(super) fn take_settled(&mut self) -> Vec<String> {
         let rest = self.pending.split_off(markdown::settled_bytes(&self.pending));
         let ready = std::mem::replace(&mut self.pending, rest);
         self.markdown(&ready);
@@ -120,7 +120,7 @@ impl View {
     }
 
     /// The rows that may still change. `typed` is the user's next message so far.
-    pub fn live(&self, elapsed: Duration, typed: &str) -> Vec<String> {
+    pub(super) fn live(&self, elapsed: Duration, typed: &str) -> Vec<String> {
         let mut rows = markdown::rows(&self.pending, self.width);
         if !rows.is_empty() || self.last != Some(Part::Tool) {
             rows.insert(0, String::new());

@@ -11,7 +11,7 @@ use inquire::{Password, PasswordDisplayMode};
 
 use crate::provider::ask::answered;
 
-pub struct Gathered {
+pub(super) struct Gathered {
     pub settings: Vec<(&'static str, Setting)>,
     /// The variables of those that are neither stored nor given.
     pub missing: Vec<String>,
@@ -25,7 +25,7 @@ fn from_env(kind: PlatformKind, key: &str) -> Option<String> {
     process_env(&variable(kind, key)).filter(|value| !value.trim().is_empty())
 }
 
-pub fn help() -> String {
+pub(super) fn help() -> String {
     let of = |kind| {
         let reaches = [Reach::Webhook(String::new()), Reach::Laptop, Reach::Stack];
         let all = reaches.iter().flat_map(dormouse_channels::guide(kind).credentials);
@@ -42,7 +42,7 @@ pub fn help() -> String {
 }
 
 /// A credential that `is_stored` under its key, and is not given, stays as it is.
-pub fn gather(
+pub(super) fn gather(
     kind: PlatformKind,
     wanted: &[Credential],
     is_stored: impl Fn(&str) -> bool,

@@ -25,7 +25,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[command(after_help = credentials::help())]
-pub struct Args {
+pub(crate) struct Args {
     #[arg(ignore_case = true, value_parser = apps())]
     app: String,
     /// The channel's name in the config, for a second bot [default: the app's]
@@ -51,14 +51,14 @@ fn channel_name(name: &str) -> Result<String, &'static str> {
     check_channel_name(name).map(|()| name.to_owned())
 }
 
-pub fn web_address(text: &str) -> Result<Url, &'static str> {
+pub(crate) fn web_address(text: &str) -> Result<Url, &'static str> {
     let is_plain = |url: &Url| url.query().is_none() && url.fragment().is_none();
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.filter(is_plain)
         .ok_or("expected an address such as https://bot.example.com, with no ? or #")
 }
 
-pub async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
     let app = args.app.to_lowercase();
     let kind = PlatformKind::named(&app).unwrap_or(PlatformKind::Feishu);
     let (guide, store) = (dormouse_channels::guide(kind), &target.stores.config);
@@ -142,7 +142,7 @@ async fn register(setup: &dyn Setup, reach: &Reach, target: &Target) -> Result<S
 }
 
 /// Asks which app to connect, if any, and says whether one was.
-pub async fn offer(target: &Target) -> anyhow::Result<bool> {
+pub(crate) async fn offer(target: &Target) -> anyhow::Result<bool> {
     let titles = PlatformKind::ALL.map(|kind| dormouse_channels::guide(kind).title);
     let choices = [&titles[..], &["Lark", "Not now"]].concat();
     let question = inquire::Select::new("Connect a chat app?", choices);
@@ -176,7 +176,7 @@ async fn reach(
 }
 
 /// `base` may be the webhook's own address already.
-pub fn webhook_below(base: &str, channel: &str) -> String {
+pub(crate) fn webhook_below(base: &str, channel: &str) -> String {
     let (base, path) = (base.trim_end_matches('/'), format!("/webhooks/{channel}"));
     format!("{}{path}", base.strip_suffix(&path).unwrap_or(base))
 }

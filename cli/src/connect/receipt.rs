@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::target::Target;
 
-pub async fn steps(channel: &str, address: &str, target: &Target) -> anyhow::Result<String> {
+pub(super) async fn steps(channel: &str, address: &str, target: &Target) -> anyhow::Result<String> {
     let inlet = target.inlet(PlatformKind::Email).await?;
     let (Some(stack), Some(bucket), Some(Inlet::Function(function))) =
         (target.stack(), target.bucket(), inlet)

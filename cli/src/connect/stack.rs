@@ -11,7 +11,11 @@ use crate::provider::ask;
 use crate::target::Target;
 
 /// It adds the platform's function if the stack lacks it.
-pub async fn inlet(stack: &str, kind: PlatformKind, target: &Target) -> anyhow::Result<Inlet> {
+pub(super) async fn inlet(
+    stack: &str,
+    kind: PlatformKind,
+    target: &Target,
+) -> anyhow::Result<Inlet> {
     if let Some(inlet) = target.inlet(kind).await? {
         return Ok(inlet);
     }

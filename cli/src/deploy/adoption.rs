@@ -9,7 +9,7 @@ const RESUME: &str = "to finish an adoption that was interrupted, leave out --ad
 
 #[derive(clap::Args)]
 #[group(id = "adoption")]
-pub struct Args {
+pub(super) struct Args {
     /// Take over the data and secrets that this deleted stack left [default: those left under the
     /// same name]
     #[arg(long, value_name = "STACK")]
@@ -19,13 +19,13 @@ pub struct Args {
     adopt_table: Option<String>,
 }
 
-pub struct Adoption {
+pub(super) struct Adoption {
     from: String,
     data: Data,
 }
 
 impl Adoption {
-    pub async fn plan(
+    pub(super) async fn plan(
         args: &Args,
         account: &Account,
         name: &str,
@@ -73,7 +73,7 @@ impl Adoption {
         Ok(Some(Self { from: from.to_owned(), data }))
     }
 
-    pub async fn carry_out(
+    pub(super) async fn carry_out(
         &self,
         account: &Account,
         name: &str,
@@ -104,7 +104,10 @@ impl Adoption {
 
 /// The template creates the mark, and would fail on one that an earlier stack left. It gives the
 /// data that now has none.
-pub async fn make_way_for_the_mark(account: &Account, name: &str) -> anyhow::Result<Option<Data>> {
+pub(super) async fn make_way_for_the_mark(
+    account: &Account,
+    name: &str,
+) -> anyhow::Result<Option<Data>> {
     let stack = account.stack(name).await?.filter(|stack| !stack.marks_its_data());
     let data = stack.and_then(|stack| stack.data());
     if let Some(data) = &data {

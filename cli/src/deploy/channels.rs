@@ -10,12 +10,12 @@ use super::{checks, step, working};
 use crate::output::note;
 use crate::target::Target;
 
-pub const PARAMETER: &str = "Channels";
+pub(crate) const PARAMETER: &str = "Channels";
 const ALWAYS_THERE: [PlatformKind; 3] =
     [PlatformKind::Telegram, PlatformKind::Slack, PlatformKind::Feishu];
 
 /// The parameter's value for what someone typed.
-pub fn list(text: &str) -> Result<String, String> {
+pub(crate) fn list(text: &str) -> Result<String, String> {
     let text = text.to_lowercase();
     let kind = |name| {
         PlatformKind::named(name).ok_or_else(|| {
@@ -41,7 +41,7 @@ fn with(list: &str, kinds: &[PlatformKind]) -> String {
 }
 
 /// Gives a stack the functions of these platforms. It needs neither SAM nor the code.
-pub async fn add(name: &str, kinds: &[PlatformKind]) -> anyhow::Result<()> {
+pub(crate) async fn add(name: &str, kinds: &[PlatformKind]) -> anyhow::Result<()> {
     let account = Account::at_hand().await?;
     let stack = account.stack(name).await?.with_context(|| format!("`{name}` is not a stack"))?;
     checks::is_idle(name, &stack)?;
@@ -63,7 +63,7 @@ pub async fn add(name: &str, kinds: &[PlatformKind]) -> anyhow::Result<()> {
 }
 
 /// Looks for channels in the config that have no function. A stack that `inherits` the config gets them.
-pub async fn settle(name: &str, target: &Target, inherits: bool) -> anyhow::Result<()> {
+pub(crate) async fn settle(name: &str, target: &Target, inherits: bool) -> anyhow::Result<()> {
     let mut lacking = Vec::new();
     for channel in target.stores.config.load().await?.channels.values() {
         let kind = channel.platform.kind();

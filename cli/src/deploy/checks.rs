@@ -29,7 +29,7 @@ const SPARE_SLOTS: u32 = 4;
 const MOST_TURNS: u32 = 10;
 
 /// With its number, which shows that the credentials work.
-pub async fn account() -> anyhow::Result<(Account, String)> {
+pub(crate) async fn account() -> anyhow::Result<(Account, String)> {
     let account = Account::at_hand().await?;
     let id = account.id().await.map_err(|error| {
         anyhow!(
@@ -40,7 +40,7 @@ pub async fn account() -> anyhow::Result<(Account, String)> {
     Ok((account, id))
 }
 
-pub fn region(region: &str, is_insisted_on: bool) -> anyhow::Result<()> {
+pub(super) fn region(region: &str, is_insisted_on: bool) -> anyhow::Result<()> {
     ensure!(
         is_insisted_on || !WITHOUT_FUNCTION_URLS.contains(&region),
         "CloudFormation cannot make Lambda function URLs in {region}, and webhooks need them; set \
@@ -56,7 +56,7 @@ pub fn region(region: &str, is_insisted_on: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn is_idle(name: &str, Stack { status, .. }: &Stack) -> anyhow::Result<()> {
+pub(crate) fn is_idle(name: &str, Stack { status, .. }: &Stack) -> anyhow::Result<()> {
     ensure!(
         !status.ends_with("_IN_PROGRESS"),
         "the stack `{name}` is busy ({status}); run this when it has finished"
@@ -64,7 +64,7 @@ pub fn is_idle(name: &str, Stack { status, .. }: &Stack) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn can_be_updated(name: &str, Stack { status, .. }: &Stack) -> anyhow::Result<()> {
+pub(super) fn can_be_updated(name: &str, Stack { status, .. }: &Stack) -> anyhow::Result<()> {
     ensure!(
         !status.ends_with("ROLLBACK_FAILED") && status != "DELETE_FAILED",
         "the stack `{name}` is {status}, so CloudFormation will not update it; mend what its events \
@@ -74,7 +74,7 @@ pub fn can_be_updated(name: &str, Stack { status, .. }: &Stack) -> anyhow::Resul
 }
 
 /// What is `wanted`, or else what the quota has room for, if it can be read.
-pub async fn concurrency(account: &Account, wanted: Option<u32>) -> Option<u32> {
+pub(super) async fn concurrency(account: &Account, wanted: Option<u32>) -> Option<u32> {
     let slots = match account.lambda_slots().await {
         Ok(slots) => slots,
         Err(error) => {

@@ -1,7 +1,7 @@
 //! `deploy`: from AWS credentials to an agent that answers, and later to a newer version of it.
 
 mod adoption;
-pub mod channels;
+pub(crate) mod channels;
 mod checks;
 mod model;
 mod progress;
@@ -20,8 +20,8 @@ use crate::output::{note, say};
 use crate::target::{Place, Target};
 use crate::{connect, open, provider};
 use adoption::Adoption;
-pub use checks::{account, is_idle};
-pub use progress::{step, working};
+pub(crate) use checks::{account, is_idle};
+pub(crate) use progress::{step, working};
 use sam::Sam;
 
 const DEFAULT_STACK: &str = "dormouse";
@@ -31,7 +31,7 @@ const CONCURRENCY: &str = "AgentConcurrency";
 #[command(after_help = "The stack is `dormouse` unless --stack names another. The region and the \
     credentials come from the usual AWS variables and profiles. On an upgrade, what is not given \
     stays as it is.")]
-pub struct Args {
+pub(crate) struct Args {
     /// The checkout or unpacked archive [default: this program's folder, else the current one]
     #[arg(long, value_name = "DIR")]
     from: Option<PathBuf>,
@@ -77,7 +77,7 @@ fn address(text: &str) -> Result<String, &'static str> {
     accepted.ok_or("expected an address such as me@example.com")
 }
 
-pub async fn run(args: Args, place: &Place) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<()> {
     let name = place.stack.as_deref().unwrap_or(DEFAULT_STACK);
     let place = place.with_stack(name);
     let asks = !args.yes && stdin().is_terminal() && stderr().is_terminal();

@@ -12,7 +12,11 @@ use crate::provider::{self, Args, Settings, ask};
 use crate::target::Target;
 
 /// Finds what would stop `--model` from working, before minutes are spent on deploying.
-pub async fn check(args: &Args, stack: Option<&Target>, asks: bool) -> anyhow::Result<Settings> {
+pub(super) async fn check(
+    args: &Args,
+    stack: Option<&Target>,
+    asks: bool,
+) -> anyhow::Result<Settings> {
     let Some(untried) = args.untried() else { return Ok(Settings::new()) };
     if let Some(stack) = stack {
         return provider::propose(&untried, &stack.stores, asks).await;
@@ -26,7 +30,7 @@ pub async fn check(args: &Args, stack: Option<&Target>, asks: bool) -> anyhow::R
 }
 
 /// `settings` are stored only if their model answers.
-pub async fn settle(
+pub(super) async fn settle(
     args: &Args,
     mut settings: Settings,
     target: &Target,

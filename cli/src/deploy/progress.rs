@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-pub fn step(label: &str, outcome: impl Display) {
+pub(crate) fn step(label: &str, outcome: impl Display) {
     // There is nowhere left to report a failure to.
     let _ = writeln!(stderr(), "{:<11}{outcome}", format!("{label}:"));
 }
 
 /// It lasts until it is dropped. Away from a terminal it is one plain line.
-pub fn spinner(task: &str) -> ProgressBar {
+pub(super) fn spinner(task: &str) -> ProgressBar {
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
     if spinner.is_hidden() {
         let _ = writeln!(stderr(), "{task}...");
@@ -26,7 +26,7 @@ pub fn spinner(task: &str) -> ProgressBar {
     spinner
 }
 
-pub async fn working<T>(task: &str, work: impl Future<Output = T>) -> T {
+pub(crate) async fn working<T>(task: &str, work: impl Future<Output = T>) -> T {
     let _spinner = spinner(task);
     work.await
 }

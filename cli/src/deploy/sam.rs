@@ -20,7 +20,7 @@ const TEMPLATE: &str = "template.yaml";
 const TESTED_VERSION: (u32, u32) = (1, 170);
 const LINES_ON_FAILURE: usize = 25;
 
-pub struct Sam {
+pub(super) struct Sam {
     /// The text of template.yaml.
     pub template: String,
     folder: PathBuf,
@@ -32,7 +32,7 @@ pub struct Sam {
 }
 
 impl Sam {
-    pub fn find(named: Option<&Path>, verbose: bool) -> anyhow::Result<Self> {
+    pub(super) fn find(named: Option<&Path>, verbose: bool) -> anyhow::Result<Self> {
         let folders: Vec<PathBuf> = match named {
             Some(folder) => vec![std::path::absolute(folder)?],
             None => {
@@ -64,7 +64,7 @@ impl Sam {
     }
 
     /// Describes what it found.
-    pub async fn check_tools(&self) -> anyhow::Result<String> {
+    pub(super) async fn check_tools(&self) -> anyhow::Result<String> {
         let folder = self.folder.display();
         let how_to_get_sam = match self.is_checkout {
             true => format!("run `make tools` in {folder}"),
@@ -103,7 +103,7 @@ impl Sam {
     }
 
     /// Gives the template to deploy.
-    pub async fn build(&self) -> anyhow::Result<PathBuf> {
+    pub(super) async fn build(&self) -> anyhow::Result<PathBuf> {
         if !self.is_checkout {
             return Ok(self.folder.join(TEMPLATE));
         }
@@ -113,7 +113,7 @@ impl Sam {
         Ok(self.folder.join(".aws-sam/build").join(TEMPLATE))
     }
 
-    pub async fn deploy(
+    pub(super) async fn deploy(
         &self,
         template: &Path,
         stack: &str,

@@ -15,11 +15,11 @@ const DOORBELL: Duration = Duration::from_secs(30);
 /// The core gives a model 45 seconds.
 const MODEL_CALL: Duration = Duration::from_secs(50);
 const STACK_TICK: Duration = Duration::from_secs(120);
-pub const START_SERVE: &str = "Start `dormouse serve`.";
+pub(super) const START_SERVE: &str = "Start `dormouse serve`.";
 const NO_SERVE: &str = "`serve` is not running";
 
 impl Patient {
-    pub async fn queue(&self, subject: Subject<'_>) -> anyhow::Result<Finding> {
+    pub(super) async fn queue(&self, subject: Subject<'_>) -> anyhow::Result<Finding> {
         if !self.has_worker() {
             return Ok(match self.salvaged.as_ref().is_some_and(|it| !it.channels.is_empty()) {
                 true => {
@@ -49,7 +49,7 @@ impl Patient {
         Ok(subject.fail(detail, remedy))
     }
 
-    pub async fn tick(&self, subject: Subject<'_>) -> anyhow::Result<Finding> {
+    pub(super) async fn tick(&self, subject: Subject<'_>) -> anyhow::Result<Finding> {
         let (patience, remedy) = match self.target.stack() {
             None if self.serve.is_none() => return Ok(subject.skip(NO_SERVE)),
             None => (DOORBELL, "Restart `dormouse serve`."),
@@ -70,7 +70,7 @@ impl Patient {
         })
     }
 
-    pub async fn model(&self, subject: Subject<'_>) -> anyhow::Result<Finding> {
+    pub(super) async fn model(&self, subject: Subject<'_>) -> anyhow::Result<Finding> {
         let Some(config) = &self.config else { return Ok(subject.skip(UNTIL_FIXED)) };
         let (stores, chosen) = (&self.target.stores, model::chosen(config));
         let trial = match &chosen {

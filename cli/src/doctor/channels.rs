@@ -29,7 +29,7 @@ struct Channel<'a> {
 }
 
 impl Patient {
-    pub async fn channels(&self, subject: Subject<'_>) -> anyhow::Result<Vec<Finding>> {
+    pub(super) async fn channels(&self, subject: Subject<'_>) -> anyhow::Result<Vec<Finding>> {
         let Some(config) = &self.salvaged else { return Ok(vec![subject.skip(UNTIL_FIXED)]) };
         if config.channel_names.is_empty() {
             return Ok(vec![subject.skip("no chat app is connected")]);

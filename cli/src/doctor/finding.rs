@@ -10,7 +10,7 @@ use crate::chat::printable::printable;
 const INDENT: &str = "\n      ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub(super) enum Verdict {
     Ok,
     /// It works, but probably not as its owner wants.
     Warn,
@@ -19,7 +19,7 @@ pub enum Verdict {
     Skip,
 }
 
-pub struct Finding {
+pub(super) struct Finding {
     pub verdict: Verdict,
     /// A check's name, and for a channel or a server a dot and its own.
     subject: String,
@@ -29,22 +29,22 @@ pub struct Finding {
 
 /// What findings are about.
 #[derive(Clone, Copy)]
-pub struct Subject<'a>(pub &'a str);
+pub(super) struct Subject<'a>(pub &'a str);
 
 impl Subject<'_> {
-    pub fn ok(self, detail: impl Display) -> Finding {
+    pub(super) fn ok(self, detail: impl Display) -> Finding {
         self.finding(Verdict::Ok, detail, None)
     }
 
-    pub fn skip(self, why: impl Display) -> Finding {
+    pub(super) fn skip(self, why: impl Display) -> Finding {
         self.finding(Verdict::Skip, why, None)
     }
 
-    pub fn warn(self, detail: impl Display, remedy: impl Display) -> Finding {
+    pub(super) fn warn(self, detail: impl Display, remedy: impl Display) -> Finding {
         self.finding(Verdict::Warn, detail, Some(remedy.to_string()))
     }
 
-    pub fn fail(self, detail: impl Display, remedy: impl Display) -> Finding {
+    pub(super) fn fail(self, detail: impl Display, remedy: impl Display) -> Finding {
         self.finding(Verdict::Fail, detail, Some(remedy.to_string()))
     }
 
@@ -65,7 +65,7 @@ impl Verdict {
 }
 
 impl Finding {
-    pub fn json(&self) -> Value {
+    pub(super) fn json(&self) -> Value {
         let Self { verdict, subject, detail, remedy } = self;
         json!({ "check": subject, "status": verdict.name(), "detail": detail, "remedy": remedy })
     }

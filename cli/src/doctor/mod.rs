@@ -28,7 +28,7 @@ use crate::target::{Place, Target};
 const LAST_RESORT: Duration = Duration::from_secs(150);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Run only these checks
     #[arg(long, value_name = "CHECK", value_delimiter = ',')]
     only: Vec<Check>,
@@ -67,7 +67,7 @@ struct Patient {
     public_url: Option<Url>,
 }
 
-pub async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
+pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
     let Args { only, skip, url, format } = args;
     let mut findings = Vec::new();
     let mut show = |found: Vec<Finding>| -> std::io::Result<()> {

@@ -14,7 +14,7 @@ const LATE: SignedDuration = SignedDuration::from_mins(5);
 const RESUME: &str = "resume it in the web app, or ask the agent to";
 
 impl Patient {
-    pub async fn replies(&self, subject: Subject<'_>) -> anyhow::Result<Vec<Finding>> {
+    pub(super) async fn replies(&self, subject: Subject<'_>) -> anyhow::Result<Vec<Finding>> {
         let stores = &self.target.stores;
         let status =
             stores.services.status(stores.files.clone(), &*self.target.dead_letters).await?;
@@ -53,7 +53,7 @@ impl Patient {
         Ok(findings)
     }
 
-    pub async fn schedules(&self, subject: Subject<'_>) -> anyhow::Result<Vec<Finding>> {
+    pub(super) async fn schedules(&self, subject: Subject<'_>) -> anyhow::Result<Vec<Finding>> {
         let jobs = self.overview().jobs().await?;
         let mut findings = Vec::from_iter(jobs.iter().filter_map(|job| self.job(job, subject)));
         if findings.is_empty() {

@@ -14,10 +14,10 @@ use crate::output::counted;
 
 /// A server's own limit is for each of its pages.
 const MCP_PATIENCE: Duration = Duration::from_secs(70);
-pub const UNTIL_FIXED: &str = "not tried until the config is fixed";
+pub(super) const UNTIL_FIXED: &str = "not tried until the config is fixed";
 
 impl Patient {
-    pub async fn config_file(&self, subject: Subject<'_>) -> Vec<Finding> {
+    pub(super) async fn config_file(&self, subject: Subject<'_>) -> Vec<Finding> {
         let Checked { exists, warnings, outcome } = Checked::stored(&self.target).await;
         let label = &self.target.stores.config.label;
         let remedy = match self.target.stack() {
@@ -33,7 +33,7 @@ impl Patient {
         findings
     }
 
-    pub async fn mcp(&self, subject: Subject<'_>) -> Vec<Finding> {
+    pub(super) async fn mcp(&self, subject: Subject<'_>) -> Vec<Finding> {
         match &self.config {
             None => vec![subject.skip(UNTIL_FIXED)],
             Some(config) if config.mcp.is_empty() => vec![subject.skip("no server is set up")],

@@ -17,14 +17,14 @@ use self::report::Report;
 use crate::target::{Place, Target};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Bring over nanobot's config, memory, skills, chats, jobs and pairings
     #[command(after_help = "It never changes DIR or replaces what is here, and can be run again.")]
     Nanobot(Args),
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// nanobot's folder, usually ~/.nanobot, or a copy of it
     dir: PathBuf,
     /// Your account in a chat app, such as telegram:5100000001, or `terminal` for none. It can be
@@ -39,7 +39,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub async fn run(Command::Nanobot(args): Command, place: &Place) -> anyhow::Result<()> {
+pub(crate) async fn run(Command::Nanobot(args): Command, place: &Place) -> anyhow::Result<()> {
     let Args { dir, owner, workspace, dry_run } = args;
     let (for_stack, clock_zone) = (place.stack.is_some(), TimeZone::system());
     let options = Options { workspace, for_stack, env: process_env, clock_zone };

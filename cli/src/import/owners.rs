@@ -12,7 +12,7 @@ use crate::target::Target;
 
 const TERMINAL: &str = "terminal";
 
-pub fn parse(written: &str) -> Result<String, &'static str> {
+pub(super) fn parse(written: &str) -> Result<String, &'static str> {
     let is_word = |part: &str| !part.is_empty() && !part.contains(char::is_whitespace);
     match written.split_once(':') {
         None if written == TERMINAL => Ok(written.to_owned()),
@@ -24,7 +24,7 @@ pub fn parse(written: &str) -> Result<String, &'static str> {
 }
 
 /// Gives the owners their chats and jobs, and says who they are. Those who are owners here stay so.
-pub async fn settle(
+pub(super) async fn settle(
     mut named: Vec<String>,
     nanobot: &mut Nanobot,
     target: &Target,

@@ -11,15 +11,15 @@ use dormouse_nanobot::Notes;
 use crate::output::say;
 use crate::target::Target;
 
-pub const SETTINGS: &str = "Settings";
-pub const FILES: &str = "Files";
-pub const HISTORY: &str = "History entries";
-pub const CHATS: &str = "Chats";
-pub const JOBS: &str = "Jobs";
-pub const PAIRINGS: &str = "Pairings";
+pub(super) const SETTINGS: &str = "Settings";
+pub(super) const FILES: &str = "Files";
+pub(super) const HISTORY: &str = "History entries";
+pub(super) const CHATS: &str = "Chats";
+pub(super) const JOBS: &str = "Jobs";
+pub(super) const PAIRINGS: &str = "Pairings";
 
 #[derive(Default)]
-pub struct Report {
+pub(super) struct Report {
     /// By kind, how many were added and how many were here already.
     counts: BTreeMap<&'static str, (usize, usize)>,
     settings: Vec<String>,
@@ -29,16 +29,16 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(notes: Notes) -> Self {
+    pub(super) fn new(notes: Notes) -> Self {
         Self { notes, ..Self::default() }
     }
 
-    pub fn add(&mut self, kind: &'static str, added: usize, known: usize) {
+    pub(super) fn add(&mut self, kind: &'static str, added: usize, known: usize) {
         let counts = self.counts.entry(kind).or_default();
         *counts = (counts.0 + added, counts.1 + known);
     }
 
-    pub fn count(&mut self, kind: &'static str, outcome: Outcome, name: impl Display) {
+    pub(super) fn count(&mut self, kind: &'static str, outcome: Outcome, name: impl Display) {
         match outcome {
             Outcome::Added | Outcome::Beside => self.add(kind, 1, 0),
             Outcome::Known => self.add(kind, 0, 1),
@@ -46,11 +46,11 @@ impl Report {
         }
     }
 
-    pub fn keep(&mut self, what: impl Display) {
+    pub(super) fn keep(&mut self, what: impl Display) {
         self.kept.push(what.to_string());
     }
 
-    pub fn add_setting(&mut self, name: &str, command: Option<&str>) {
+    pub(super) fn add_setting(&mut self, name: &str, command: Option<&str>) {
         self.add(SETTINGS, 1, 0);
         self.settings.push(name.to_owned());
         let command = command.map(str::to_owned).filter(|it| !self.commands.contains(it));
@@ -58,12 +58,17 @@ impl Report {
     }
 
     /// `reason` starts with a key, which may be this one.
-    pub fn refuse_setting(&mut self, name: &str, reason: &str) {
+    pub(super) fn refuse_setting(&mut self, name: &str, reason: &str) {
         let reason = reason.strip_prefix(&format!("{name}: ")).unwrap_or(reason);
         self.notes.leave(format_args!("The setting {name}"), reason);
     }
 
-    pub fn print(&self, target: &Target, owners: &[String], dry_run: bool) -> io::Result<()> {
+    pub(super) fn print(
+        &self,
+        target: &Target,
+        owners: &[String],
+        dry_run: bool,
+    ) -> io::Result<()> {
         let place = match (target.stack(), &target.home) {
             (Some(stack), _) => format!("the stack {stack}"),
             (None, home) => home.clone().unwrap_or_default().display().to_string(),

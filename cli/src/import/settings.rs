@@ -10,7 +10,7 @@ use super::report::{Report, SETTINGS};
 use crate::target::Target;
 
 /// Gives the people who were listed in a table that is not added, since there is one already.
-pub async fn add<'a>(
+pub(super) async fn add<'a>(
     settings: &'a [Setting],
     target: &Target,
     importer: &mut Importer,

@@ -15,7 +15,7 @@ const FAILURES: [&str; 5] =
     ["Status: timeout", "Status: error", "timed out", "panicked", "[ERROR]"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub enum Level {
+pub(super) enum Level {
     #[value(alias = "trace")]
     Debug,
     Info,
@@ -24,7 +24,7 @@ pub enum Level {
 }
 
 #[derive(Clone)]
-pub struct Entry {
+pub(super) struct Entry {
     pub at: Timestamp,
     pub level: Level,
     /// A function, or `serve`.
@@ -35,7 +35,7 @@ pub struct Entry {
 
 impl Entry {
     /// `None` if it says nothing. A line that is not ours counts as written when it `arrived`.
-    pub fn parse(origin: &str, line: &str, arrived: Timestamp) -> Option<Self> {
+    pub(super) fn parse(origin: &str, line: &str, arrived: Timestamp) -> Option<Self> {
         let (origin, line) = (origin.to_owned(), line.trim());
         let Ok(Value::Object(mut fields)) = serde_json::from_str(line) else {
             let has_failed = FAILURES.iter().any(|words| line.contains(words));
@@ -59,13 +59,13 @@ impl Entry {
     }
 
     /// Another of the same moment.
-    pub fn beside(&self, message: &str, fields: Value) -> Self {
+    pub(super) fn beside(&self, message: &str, fields: Value) -> Self {
         let fields = if let Value::Object(fields) = fields { fields } else { Map::new() };
         let (origin, message) = (self.origin.clone(), message.to_owned());
         Self { at: self.at, level: Level::Info, origin, message, fields }
     }
 
-    pub fn field(&self, name: &str) -> Option<&str> {
+    pub(super) fn field(&self, name: &str) -> Option<&str> {
         self.fields.get(name)?.as_str()
     }
 
@@ -73,7 +73,7 @@ impl Entry {
         format!("{:?}", self.level).to_uppercase()
     }
 
-    pub fn text(&self, zone: &TimeZone) -> String {
+    pub(super) fn text(&self, zone: &TimeZone) -> String {
         let at = zone.to_datetime(self.at).strftime("%F %T%.3f");
         let mut line = format!("{at} {:<5} {:<8} {}", self.level_name(), self.origin, self.message);
         for (name, value) in &self.fields {
@@ -85,7 +85,7 @@ impl Entry {
         printable(&line).replace('\n', " ")
     }
 
-    pub fn json(&self) -> Value {
+    pub(super) fn json(&self) -> Value {
         let Self { at, origin, message, fields, .. } = self;
         json!({ "at": at, "level": self.level_name(), "origin": origin, "message": message, "fields": fields })
     }

@@ -18,7 +18,7 @@ use openings::Openings;
 use source::Source;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Keep printing new lines, until Ctrl-C
     #[arg(short, long)]
     follow: bool,
@@ -72,7 +72,7 @@ impl Args {
     }
 }
 
-pub async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args, target: &Target) -> anyhow::Result<()> {
     let phrase = args.turn.clone().or(args.session.clone());
     let mut source = Source::open(target, args.since, phrase).await?;
     let pause = Duration::from_millis(if target.stack().is_some() { 2000 } else { 300 });

@@ -12,7 +12,7 @@ use crate::target::Target;
 /// A timeline is stored when its pass ends, and no pass lasts longer.
 const LONGEST_PASS: SignedDuration = SignedDuration::from_mins(15);
 
-pub struct Openings {
+pub(super) struct Openings {
     overview: Overview,
     met: BTreeSet<String>,
     /// The first lines of the turns that had no timeline yet.
@@ -20,14 +20,14 @@ pub struct Openings {
 }
 
 impl Openings {
-    pub fn new(target: &Target) -> Self {
+    pub(super) fn new(target: &Target) -> Self {
         let (services, files) = (target.stores.services.clone(), target.stores.files.clone());
         let overview = Overview::new(services, files, dormouse_app::BUILTIN_FILES, Vec::new());
         Self { overview, met: BTreeSet::new(), running: Vec::new() }
     }
 
     /// Each goes after its turn's first line, or if that has been printed, before all the rest.
-    pub async fn add_to(&mut self, entries: Vec<Entry>) -> anyhow::Result<Vec<Entry>> {
+    pub(super) async fn add_to(&mut self, entries: Vec<Entry>) -> anyhow::Result<Vec<Entry>> {
         let mut all = Vec::new();
         for first in std::mem::take(&mut self.running) {
             all.extend(self.look_up(first).await?);

@@ -16,12 +16,12 @@ use crate::target::Target;
 /// How late a line may reach CloudWatch and still be followed.
 const LAG: SignedDuration = SignedDuration::from_mins(2);
 
-pub enum Source {
+pub(super) enum Source {
     Stack(Box<Groups>),
     Home(Files),
 }
 
-pub struct Groups {
+pub(super) struct Groups {
     account: Account,
     stack: String,
     functions: Vec<String>,
@@ -31,7 +31,7 @@ pub struct Groups {
     seen: BTreeSet<LogEvent>,
 }
 
-pub struct Files {
+pub(super) struct Files {
     folder: LogFolder,
     since: Timestamp,
     read: BTreeMap<PathBuf, u64>,
@@ -39,7 +39,7 @@ pub struct Files {
 
 impl Source {
     /// It may leave out lines that lack the `phrase`.
-    pub async fn open(
+    pub(super) async fn open(
         target: &Target,
         since: Timestamp,
         phrase: Option<String>,
@@ -58,7 +58,7 @@ impl Source {
     }
 
     /// What is new since the last call, oldest first.
-    pub async fn more(&mut self) -> anyhow::Result<Vec<Entry>> {
+    pub(super) async fn more(&mut self) -> anyhow::Result<Vec<Entry>> {
         let mut entries = match self {
             Self::Stack(groups) => groups.more().await?,
             Self::Home(files) => files.more().context("cannot read the home's logs")?,

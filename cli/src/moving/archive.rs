@@ -55,7 +55,7 @@ struct Line {
     expires: Option<Timestamp>,
 }
 
-pub struct StoredFile {
+pub(super) struct StoredFile {
     pub path: FilePath,
     pub bytes: Bytes,
     pub modified: Timestamp,
@@ -63,7 +63,7 @@ pub struct StoredFile {
 }
 
 /// In this order.
-pub enum Part {
+pub(super) enum Part {
     Config(String),
     Rows(Vec<Row>),
     File(StoredFile),
@@ -83,7 +83,7 @@ impl Seal {
     }
 }
 
-pub fn encode_rows(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
+pub(super) fn encode_rows(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
     let mut lines = Vec::new();
     for Row { key: Key { partition, sort }, version, body, due, expires } in rows.iter().cloned() {
         serde_json::to_writer(&mut lines, &Line { partition, sort, version, body, due, expires })?;
@@ -101,7 +101,7 @@ fn decode_row(line: &str) -> anyhow::Result<Row> {
     Ok(row)
 }
 
-pub struct Writer<W: Write> {
+pub(super) struct Writer<W: Write> {
     tar: tar::Builder<GzEncoder<W>>,
     seal: Seal,
     made: Timestamp,
@@ -109,7 +109,7 @@ pub struct Writer<W: Write> {
 }
 
 impl<W: Write> Writer<W> {
-    pub fn new(out: W, made: Timestamp) -> anyhow::Result<Self> {
+    pub(super) fn new(out: W, made: Timestamp) -> anyhow::Result<Self> {
         let tar = tar::Builder::new(GzEncoder::new(out, flate2::Compression::fast()));
         let mut writer = Self { tar, seal: Seal::default(), made, row_pages: 0 };
         let dormouse = env!("CARGO_PKG_VERSION").to_owned();
@@ -118,22 +118,22 @@ impl<W: Write> Writer<W> {
         Ok(writer)
     }
 
-    pub fn config(&mut self, text: &str) -> io::Result<()> {
+    pub(super) fn config(&mut self, text: &str) -> io::Result<()> {
         self.entry(CONFIG_FILE, text.as_bytes(), self.made, false)
     }
 
     /// Takes what [`encode_rows`] gave.
-    pub fn rows(&mut self, lines: &[u8]) -> io::Result<()> {
+    pub(super) fn rows(&mut self, lines: &[u8]) -> io::Result<()> {
         self.row_pages += 1;
         self.entry(&format!("{ROWS}{:08}.jsonl", self.row_pages), lines, self.made, false)
     }
 
-    pub fn file(&mut self, file: &StoredFile) -> io::Result<()> {
+    pub(super) fn file(&mut self, file: &StoredFile) -> io::Result<()> {
         let name = format!("{FILES}{}", file.path);
         self.entry(&name, &file.bytes, file.modified, file.is_executable)
     }
 
-    pub fn finish(mut self) -> anyhow::Result<W> {
+    pub(super) fn finish(mut self) -> anyhow::Result<W> {
         let last = serde_json::to_vec(&Last { sha256: self.seal.value() })?;
         self.entry(LAST, &last, self.made, false)?;
         Ok(self.tar.into_inner()?.finish()?)
@@ -154,7 +154,7 @@ impl<W: Write> Writer<W> {
 
 /// Reads it from its start, and gives each part to `take`, until that returns `false`. Only a
 /// reading that reaches the end shows that the archive is whole.
-pub async fn read(
+pub(super) async fn read(
     mut file: &File,
     mut take: impl AsyncFnMut(Part) -> anyhow::Result<bool>,
 ) -> anyhow::Result<()> {

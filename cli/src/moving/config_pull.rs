@@ -12,13 +12,13 @@ use crate::output::{note, say};
 use crate::target::Target;
 
 /// Notes that the home's config, as it now is, holds nothing that the stack lacks.
-pub async fn mark_shared(home: &Home, stack: &Target) -> anyhow::Result<()> {
+pub(crate) async fn mark_shared(home: &Home, stack: &Target) -> anyhow::Result<()> {
     let file = home.stores.config.read().await?;
     let mark = file.map(|file| Mark::new(text::digest(file.bytes), None));
     Marks::new(home, stack).await?.set(&FilePath::new(CONFIG_FILE)?, mark).await
 }
 
-pub async fn run(home: &Home, stack: &Target, force: bool) -> anyhow::Result<()> {
+pub(crate) async fn run(home: &Home, stack: &Target, force: bool) -> anyhow::Result<()> {
     let (ours, theirs) = (&home.stores.config, &stack.stores.config);
     let (pull, afresh) = match ours.pull(theirs, false).await {
         Err(ConfigError::Mistakes(_)) if force => (ours.pull(theirs, true).await?, true),

@@ -13,7 +13,7 @@ use super::archive::StoredFile;
 use super::cargo;
 
 /// An archive among the agent's files would be exported into itself, or deleted by a restore.
-pub fn check_apart(archive: &Path, home: Option<&Path>) -> anyhow::Result<()> {
+pub(super) fn check_apart(archive: &Path, home: Option<&Path>) -> anyhow::Result<()> {
     let Some(home) = home else { return Ok(()) };
     let folder = std::path::absolute(archive)?.with_file_name(".").canonicalize()?;
     for entry in fs::read_dir(home)? {
@@ -30,7 +30,7 @@ pub fn check_apart(archive: &Path, home: Option<&Path>) -> anyhow::Result<()> {
 }
 
 /// What is below `folder` and is in no listing of the store's, each with the reason.
-pub fn unlisted(home: &Path, folder: &FilePath) -> Vec<String> {
+pub(super) fn unlisted(home: &Path, folder: &FilePath) -> Vec<String> {
     let (mut found, mut folders) = (Vec::new(), vec![folder.clone()]);
     while let Some(folder) = folders.pop() {
         let entries = fs::read_dir(home.join(folder.as_str()));
@@ -65,7 +65,7 @@ pub fn unlisted(home: &Path, folder: &FilePath) -> Vec<String> {
 }
 
 #[cfg(unix)]
-pub fn is_executable(home: &Path, path: &FilePath) -> bool {
+pub(super) fn is_executable(home: &Path, path: &FilePath) -> bool {
     use std::os::unix::fs::PermissionsExt;
     fs::metadata(home.join(path.as_str())).is_ok_and(|it| it.permissions().mode() & 0o100 != 0)
 }
@@ -76,7 +76,7 @@ pub fn is_executable(_: &Path, _: &FilePath) -> bool {
 }
 
 /// Gives the file that the store has just written at `path` its time, and its right to run.
-pub fn finish(home: &Path, path: &FilePath, stored: &StoredFile) -> io::Result<()> {
+pub(super) fn finish(home: &Path, path: &FilePath, stored: &StoredFile) -> io::Result<()> {
     let file = File::options().write(true).open(home.join(path.as_str()))?;
     #[cfg(unix)]
     if stored.is_executable {

@@ -26,7 +26,7 @@ const TRIES: u32 = 4;
 const BETWEEN_TRIES: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The archive to write, such as agent.tar.gz
     file: PathBuf,
     /// Replace the file if it exists
@@ -52,7 +52,7 @@ impl Tally {
     }
 }
 
-pub async fn run(args: Args, place: &Place) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<()> {
     let (path, shown) = (&args.file, args.file.display());
     if place.stack.is_none() {
         let home = place.home_path()?;

@@ -17,14 +17,14 @@ use super::disk;
 use crate::output::note;
 
 /// Small files go to S3, and come from it, this many at a time.
-pub const AT_ONCE: usize = 16;
-pub const SMALL_FILE_BYTES: u64 = 256 * 1024;
+pub(super) const AT_ONCE: usize = 16;
+pub(super) const SMALL_FILE_BYTES: u64 = 256 * 1024;
 /// With the waits between them, about half a minute of being throttled.
 const WRITE_TRIES: u32 = 9;
 const MAX_PLAIN_NAME_CHARS: usize = 40;
 
 /// The writes must be unconditional, so that one can be tried again.
-pub async fn write_rows(
+pub(super) async fn write_rows(
     table: &dyn Table,
     writes: impl IntoIterator<Item = Write>,
 ) -> anyhow::Result<()> {
@@ -64,25 +64,25 @@ async fn persist<T, E, F: Future<Output = Result<T, E>>>(
 }
 
 /// Adds files, and replaces none.
-pub struct Landing<'a> {
+pub(super) struct Landing<'a> {
     files: &'a dyn Files,
     home: Option<&'a Path>,
     waiting: Vec<StoredFile>,
 }
 
 impl<'a> Landing<'a> {
-    pub fn new(files: &'a dyn Files, home: Option<&'a Path>) -> Self {
+    pub(super) fn new(files: &'a dyn Files, home: Option<&'a Path>) -> Self {
         Self { files, home, waiting: Vec::new() }
     }
 
-    pub async fn add(&mut self, file: StoredFile) -> anyhow::Result<()> {
+    pub(super) async fn add(&mut self, file: StoredFile) -> anyhow::Result<()> {
         // On a disk, the order decides which of two names that collide is kept.
         let goes_now = self.home.is_some() || file.bytes.len() as u64 > SMALL_FILE_BYTES;
         self.waiting.push(file);
         if goes_now || self.waiting.len() == AT_ONCE { self.flush().await } else { Ok(()) }
     }
 
-    pub async fn flush(&mut self) -> anyhow::Result<()> {
+    pub(super) async fn flush(&mut self) -> anyhow::Result<()> {
         let waiting = std::mem::take(&mut self.waiting);
         try_join_all(waiting.iter().map(|file| self.land(file))).await.map(drop)
     }
@@ -119,7 +119,7 @@ impl<'a> Landing<'a> {
     }
 }
 
-pub fn suits_windows(path: &FilePath) -> bool {
+pub(super) fn suits_windows(path: &FilePath) -> bool {
     path.as_str().split('/').all(|name| {
         let stem = name.split('.').next().unwrap_or_default().trim_end().to_ascii_uppercase();
         let port = stem.strip_prefix("COM").or(stem.strip_prefix("LPT"));
@@ -135,7 +135,7 @@ pub fn suits_windows(path: &FilePath) -> bool {
 }
 
 /// One that any disk takes, in the same scope's folder.
-pub fn other_name(path: &FilePath) -> Result<FilePath, FileError> {
+pub(super) fn other_name(path: &FilePath) -> Result<FilePath, FileError> {
     let parts = Vec::from_iter(path.as_str().split('/'));
     let layer = match parts[..] {
         [top @ ("scopes" | "blobs" | "index"), scope, _, ..] => format!("{top}/{scope}"),

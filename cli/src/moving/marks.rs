@@ -10,7 +10,7 @@ use crate::home::Home;
 use crate::target::Target;
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub(super) struct Mark {
     v: u32,
     pub digest: String,
     /// The stack's for that content, if it is known, which saves fetching the file.
@@ -18,12 +18,12 @@ pub struct Mark {
 }
 
 impl Mark {
-    pub fn new(digest: String, stamp: Option<String>) -> Self {
+    pub(super) fn new(digest: String, stamp: Option<String>) -> Self {
         Self { v: 1, digest, stamp }
     }
 }
 
-pub fn note(key: Key, body: String) -> Write {
+pub(super) fn note(key: Key, body: String) -> Write {
     Write::Put(Row { key, version: 1, body, due: None, expires: None }, Condition::Any)
 }
 
@@ -32,12 +32,12 @@ fn last_restore() -> Key {
 }
 
 /// The write, to a restored agent's table, that voids the marks about it in every home.
-pub fn void(services: &Services) -> Write {
+pub(super) fn void(services: &Services) -> Write {
     note(last_restore(), serde_json::json!({ "v": 1, "id": services.random.id() }).to_string())
 }
 
 /// They are kept in the home's table.
-pub struct Marks<'a> {
+pub(super) struct Marks<'a> {
     table: &'a dyn Table,
     partition: String,
 }
@@ -45,7 +45,7 @@ pub struct Marks<'a> {
 impl<'a> Marks<'a> {
     /// They hold for one bucket, since a new stack of an old name has deleted nothing, and until
     /// either side is restored, since what a restore brings may be older and is no edit.
-    pub async fn new(home: &'a Home, stack: &Target) -> anyhow::Result<Self> {
+    pub(super) async fn new(home: &'a Home, stack: &Target) -> anyhow::Result<Self> {
         let table = &*home.stores.services.table;
         let mut era = stack.bucket().unwrap_or_default().to_owned();
         for side in [table, &*stack.stores.services.table] {
@@ -54,13 +54,13 @@ impl<'a> Marks<'a> {
         Ok(Self { table, partition: format!("{SYNCED}#{}", text::digest(era)) })
     }
 
-    pub async fn get(&self, path: &FilePath) -> anyhow::Result<Option<Mark>> {
+    pub(super) async fn get(&self, path: &FilePath) -> anyhow::Result<Option<Mark>> {
         let row = self.table.get(&Key::new(&self.partition, path.as_str())).await?;
         Ok(row.and_then(|row| serde_json::from_str(&row.body).ok()))
     }
 
     /// Forgets the files below `folder` that neither side has, so that one made again is new.
-    pub async fn prune(
+    pub(super) async fn prune(
         &self,
         folder: &FilePath,
         exists: impl Fn(&FilePath) -> bool,
@@ -71,7 +71,7 @@ impl<'a> Marks<'a> {
         write_rows(self.table, gone.map(|key| Write::Delete(key, Condition::Any))).await
     }
 
-    pub async fn set(&self, path: &FilePath, mark: Option<Mark>) -> anyhow::Result<()> {
+    pub(super) async fn set(&self, path: &FilePath, mark: Option<Mark>) -> anyhow::Result<()> {
         let key = Key::new(&self.partition, path.as_str());
         let write = match mark.as_ref().map(serde_json::to_string).transpose()? {
             Some(body) => note(key, body),

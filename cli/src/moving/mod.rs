@@ -2,14 +2,14 @@
 
 mod archive;
 mod cargo;
-pub mod config_pull;
+pub(crate) mod config_pull;
 mod disk;
-pub mod export;
+pub(crate) mod export;
 mod landing;
 mod marks;
-pub mod restore;
+pub(crate) mod restore;
 mod settings;
-pub mod workspace;
+pub(crate) mod workspace;
 
 const MAX_NAMED: usize = 12;
 

@@ -19,7 +19,7 @@ use crate::output::{counted, say};
 use crate::target::{Place, Target};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// An archive that `export` wrote
     file: PathBuf,
     /// Delete the conversations, memory, files and jobs that are here, to make room
@@ -37,7 +37,7 @@ struct Contents {
     folders: BTreeSet<String>,
 }
 
-pub async fn run(Args { file: path, force }: Args, place: &Place) -> anyhow::Result<()> {
+pub(crate) async fn run(Args { file: path, force }: Args, place: &Place) -> anyhow::Result<()> {
     let unusable = || format!("nothing was restored from {}", path.display());
     ensure!(path.metadata().with_context(unusable)?.is_file(), "{} is not a file", path.display());
     let file = File::open(&path).with_context(unusable)?;

@@ -7,7 +7,7 @@ use super::listed;
 use crate::target::Target;
 
 /// Gives the lines to show.
-pub async fn restore(text: Option<&str>, target: &Target) -> anyhow::Result<Vec<String>> {
+pub(super) async fn restore(text: Option<&str>, target: &Target) -> anyhow::Result<Vec<String>> {
     let Some(text) = text else { return Ok(Vec::new()) };
     let store = &target.stores.config;
     let own = store.read().await?;

@@ -20,7 +20,7 @@ use crate::target::Place;
 const CLUTTER: [&str; 3] = [".dormouse", ".git", ".DS_Store"];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     way: Way,
     /// Whose files: owner, agent (everyone's), person:CHANNEL:ID or group:CHANNEL:ID
@@ -84,7 +84,7 @@ struct Transfer<'a> {
     marks: Marks<'a>,
 }
 
-pub async fn run(args: Args, place: &Place) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<()> {
     let (home, stack) = place.home_and_stack().await?;
     let folder = FilePath::new(args.scope.folder())?;
     let mut paths = BTreeMap::<FilePath, Listed>::new();

@@ -10,7 +10,7 @@ use inquire::{Confirm, InquireError, Password, PasswordDisplayMode, Select, Text
 use super::{Choice, filled};
 use crate::connect::web_address;
 
-pub fn answered<T>(answer: InquireResult<T>) -> anyhow::Result<T> {
+pub(crate) fn answered<T>(answer: InquireResult<T>) -> anyhow::Result<T> {
     match answer {
         Err(InquireError::OperationCanceled | InquireError::OperationInterrupted) => {
             bail!("cancelled; nothing was stored")
@@ -19,12 +19,12 @@ pub fn answered<T>(answer: InquireResult<T>) -> anyhow::Result<T> {
     }
 }
 
-pub fn yes(question: &str) -> anyhow::Result<bool> {
+pub(crate) fn yes(question: &str) -> anyhow::Result<bool> {
     answered(Confirm::new(question).with_default(true).prompt())
 }
 
 /// Asks until `parse` takes the answer. Enter gives `usual`.
-pub fn parsed<T: 'static>(
+pub(crate) fn parsed<T: 'static>(
     question: &str,
     usual: Option<&str>,
     parse: fn(&str) -> Result<T, &'static str>,

@@ -1,6 +1,6 @@
 //! Choosing a model, taking its key and trying it.
 
-pub mod ask;
+pub(crate) mod ask;
 
 use std::collections::BTreeMap;
 
@@ -19,11 +19,11 @@ use crate::output::note;
 const KEY_VARIABLE: &str = "DORMOUSE_PROVIDER_KEY";
 
 /// Each with the path of its key.
-pub type Settings = Vec<(Vec<String>, Setting)>;
+pub(crate) type Settings = Vec<(Vec<String>, Setting)>;
 
 #[derive(clap::Args, Default)]
 #[group(id = "provider")]
-pub struct Args {
+pub(crate) struct Args {
     /// The model, or a provider's name for its usual one. The key is read from
     /// DORMOUSE_PROVIDER_KEY or the provider's usual variable, or asked for
     #[arg(long, value_name = "PROVIDER[/MODEL]")]
@@ -41,16 +41,16 @@ pub struct Args {
 
 impl Args {
     /// The same without the call, if they name a model.
-    pub fn untried(&self) -> Option<Self> {
+    pub(crate) fn untried(&self) -> Option<Self> {
         let (model, api_base) = (Some(self.model.clone()?), self.api_base.clone());
         Some(Self { model, api_base, no_model_call: true, ..Self::default() })
     }
 
-    pub fn second_choice() -> Self {
+    pub(crate) fn second_choice() -> Self {
         Self { is_second_choice: true, ..Self::default() }
     }
 
-    pub fn has_stray_address(&self) -> bool {
+    pub(crate) fn has_stray_address(&self) -> bool {
         self.api_base.is_some() && self.model.is_none()
     }
 }
@@ -63,7 +63,7 @@ struct Choice {
 }
 
 /// The settings for a model that has answered. If it `asks`, a failure leads back to the menu.
-pub async fn propose(args: &Args, stores: &Stores, asks: bool) -> anyhow::Result<Settings> {
+pub(crate) async fn propose(args: &Args, stores: &Stores, asks: bool) -> anyhow::Result<Settings> {
     // A mistake may be in the very key that is about to be replaced.
     let config = stores.config.salvage().await?;
     let at_hand = || default_model(&config.providers, &process_env);
@@ -105,14 +105,14 @@ pub async fn propose(args: &Args, stores: &Stores, asks: bool) -> anyhow::Result
 }
 
 /// One small call from this machine, which the budget pays for.
-pub async fn call(name: &str, config: &Config, stores: &Stores) -> Trial {
+pub(crate) async fn call(name: &str, config: &Config, stores: &Stores) -> Trial {
     let model = dormouse_app::connect_model(name, config, stores).await;
     let (model, zone) = (model.unwrap_or_else(Unusable::stand_in), stores.zone(config));
     let (no_sandbox, plain) = (Err(String::new()), Extensions::default());
     dormouse_app::agent(config, stores, model, zone, no_sandbox, None, &plain).try_model().await
 }
 
-pub async fn try_out(
+pub(crate) async fn try_out(
     name: &str,
     config: &Config,
     stores: &Stores,
@@ -214,7 +214,7 @@ impl Choice {
     }
 }
 
-pub fn at(path: &[&str], setting: Setting) -> (Vec<String>, Setting) {
+pub(crate) fn at(path: &[&str], setting: Setting) -> (Vec<String>, Setting) {
     (path.iter().map(ToString::to_string).collect(), setting)
 }
 

@@ -6,7 +6,7 @@ use super::Kind::*;
 use super::{Key, key};
 
 #[rustfmt::skip]
-pub fn all() -> Vec<Key> {
+pub(super) fn all() -> Vec<Key> {
     vec![
         key("type", Choice(&PlatformKind::NAMES), "The platform. With it, a second bot can take another name.").or_words("the name"),
         key("enabled", Flag, "With `false` the channel is off and needs no credentials, until `dormouse connect` turns it on.").or(true),

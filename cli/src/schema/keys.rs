@@ -11,7 +11,7 @@ const EFFORT: Kind = Choice(&["none", "low", "medium", "high"]);
 const RULES: Kind = Map(&Choice(&["allow", "ask", "deny"]));
 
 #[rustfmt::skip]
-pub fn all() -> Vec<Key> {
+pub(super) fn all() -> Vec<Key> {
     vec![
         key("owners", List(&Text), "Each is `channel:id`. Owners are always heard, and share one memory across their direct chats."),
         key("agent", Table(agent()), "The model, and the limits of a turn.").see("choosing-models.md"),

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value, json};
 
-pub use page::reference;
+pub(crate) use page::reference;
 
 struct Key {
     name: &'static str,
@@ -119,7 +119,7 @@ fn members(object: Value) -> Map<String, Value> {
 }
 
 /// In draft 7, which every editor's TOML support reads.
-pub fn json_schema() -> Value {
+pub(crate) fn json_schema() -> Value {
     let head = json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Dormouse's config.toml",

@@ -12,7 +12,7 @@ string that may also be a [`${secret:NAME}`](configuration.md#variables-and-secr
 ## Top level
 ";
 
-pub fn reference() -> String {
+pub(crate) fn reference() -> String {
     let mut page = OPENING.to_owned();
     section(&mut page, "", &keys::all());
     page.trim_end().to_owned()

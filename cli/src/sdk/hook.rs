@@ -86,7 +86,7 @@ pub(super) struct HookedTool {
 }
 
 impl HookedTool {
-    pub fn wrap(tool: Arc<dyn Tool>, hooks: &Hooks) -> Arc<dyn Tool> {
+    pub(super) fn wrap(tool: Arc<dyn Tool>, hooks: &Hooks) -> Arc<dyn Tool> {
         Arc::new(Self { spec: tool.spec(), tool, hooks: hooks.clone() })
     }
 }

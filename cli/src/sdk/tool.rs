@@ -97,7 +97,7 @@ impl ToolUse {
 pub(super) struct Own<T>(T, ports::ToolSpec);
 
 impl<T: Tool> Own<T> {
-    pub fn new(tool: T) -> Self {
+    pub(super) fn new(tool: T) -> Self {
         let ToolSpec { name, description, parameters } = tool.spec();
         Self(tool, ports::ToolSpec { name, description, parameters: parameters.into() })
     }

@@ -20,22 +20,22 @@ use tokio_util::sync::CancellationToken;
 use crate::home::Home;
 use crate::output::say;
 use crate::signals::{interrupts, terminations};
-pub use workers::Workers;
+pub(crate) use workers::Workers;
 
 /// How long a stop waits for open requests. A platform sends an unanswered one again.
 const REQUEST_GRACE: Duration = Duration::from_secs(3);
 /// How long it waits for turns to hand over. One that does not is resumed as after a crash.
-pub const TURN_GRACE: Duration = Duration::from_secs(20);
+pub(crate) const TURN_GRACE: Duration = Duration::from_secs(20);
 const SWEEP_EVERY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The address to listen on; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8765")]
     listen: String,
 }
 
-pub async fn run(args: Args, home: Home) -> anyhow::Result<()> {
+pub(crate) async fn run(args: Args, home: Home) -> anyhow::Result<()> {
     let services = home.stores.services.clone();
     let config =
         Arc::new(LiveConfig::new(home.stores.config.clone(), Part::All, services.clock.clone()));

@@ -14,7 +14,7 @@ const LOCK_FILE: &str = "poll.lock";
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 /// Dropping it stops them, as does a change of the config, which starts new ones.
-pub async fn run(home: PathBuf, config: Arc<LiveConfig>, intake: Arc<Intake>) -> Infallible {
+pub(super) async fn run(home: PathBuf, config: Arc<LiveConfig>, intake: Arc<Intake>) -> Infallible {
     let _lock = take_turn(&home.join(LOCK_FILE)).await;
     let listeners = PerConfig::default();
     loop {

@@ -19,7 +19,7 @@ const TURNS_AT_ONCE: usize = 64;
 const RECEIVE_WAIT: Duration = Duration::from_secs(20);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
-pub struct Workers {
+pub(crate) struct Workers {
     services: Services,
     source: Source,
     shift: Shift,
@@ -40,7 +40,7 @@ struct Live {
 
 impl Workers {
     /// Their agent follows the config.
-    pub fn new(
+    pub(crate) fn new(
         home: Home,
         config: Arc<LiveConfig>,
         address: String,
@@ -51,13 +51,13 @@ impl Workers {
         Arc::new(Self { services, source: Source::Live(live), shift: Shift::local(stop) })
     }
 
-    pub fn of(agent: Agent, stop: CancellationToken) -> Arc<Self> {
+    pub(crate) fn of(agent: Agent, stop: CancellationToken) -> Arc<Self> {
         let (services, source) = (agent.services.clone(), Source::Fixed(Arc::new(agent)));
         Arc::new(Self { services, source, shift: Shift::local(stop) })
     }
 
     /// Returns once it has been told to stop and every turn has handed over.
-    pub async fn run(self: Arc<Self>) {
+    pub(crate) async fn run(self: Arc<Self>) {
         let (stop, mut running) = (&self.shift.shutdown, JoinSet::new());
         // So that a slow or unusable model shows at the start.
         stop.run_until_cancelled(self.agent()).await;
@@ -92,7 +92,7 @@ impl Workers {
         }
     }
 
-    pub async fn tick(&self) -> Infallible {
+    pub(crate) async fn tick(&self) -> Infallible {
         loop {
             if let Err(error) = self.services.tick(&self.shift).await {
                 tracing::error!(%error, "could not look for overdue work");

@@ -17,7 +17,7 @@ const MAX_ENTRIES: usize = 50_000;
 const MAX_NAMED: usize = 30;
 const CLUTTER: [&str; 2] = ["node_modules", "__pycache__"];
 
-pub struct Package {
+pub(super) struct Package {
     /// Its folder's.
     pub name: String,
     /// Names the manifest in messages.
@@ -28,7 +28,7 @@ pub struct Package {
 }
 
 /// `source` is the user's own choice, so it may be a link. It may also name the manifest.
-pub fn read(source: &Path, inside: Option<&str>) -> anyhow::Result<Package> {
+pub(super) fn read(source: &Path, inside: Option<&str>) -> anyhow::Result<Package> {
     let names_manifest = source.file_name().is_some_and(|it| is_manifest(&it.to_string_lossy()));
     let source = if names_manifest { source.with_file_name(".") } else { source.to_owned() };
     let root = fs::canonicalize(&source).ok().filter(|root| root.is_dir());

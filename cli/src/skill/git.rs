@@ -13,7 +13,7 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 const PROTOCOLS: &str = "https:http:ssh:git:file";
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Remote {
+pub(super) struct Remote {
     url: String,
     /// Or a tag.
     branch: Option<String>,
@@ -23,7 +23,7 @@ pub struct Remote {
 
 impl Remote {
     /// Takes `SCHEME://...` and `user@host:path`, and the address of a folder's page on GitHub.
-    pub fn parse(source: &str) -> Option<Self> {
+    pub(super) fn parse(source: &str) -> Option<Self> {
         let (url, branch) =
             source.split_once('#').map_or((source, None), |(url, branch)| (url, Some(branch)));
         let (start, rest) = url.split_once(':')?;
@@ -44,7 +44,7 @@ impl Remote {
     }
 
     /// Gives the new folder, which is named after the repository.
-    pub async fn clone_into(&self, parent: &Path) -> anyhow::Result<PathBuf> {
+    pub(super) async fn clone_into(&self, parent: &Path) -> anyhow::Result<PathBuf> {
         let name = self.url.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
         let name =
             Some(name.trim_end_matches(".git").trim_matches('.')).filter(|it| !it.is_empty());

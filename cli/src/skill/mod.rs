@@ -19,7 +19,7 @@ use crate::output::{Format, counted, note, say, say_json};
 use crate::target::Target;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,
     /// Whose skills: owner, agent (everyone's), person:CHANNEL:ID or group:CHANNEL:ID
@@ -54,9 +54,9 @@ struct Add {
 
 /// A scope, or with none, the agent-wide layer.
 #[derive(Clone)]
-pub struct Holder(Option<Scope>);
+pub(crate) struct Holder(Option<Scope>);
 
-pub fn holder(text: &str) -> Result<Holder, &'static str> {
+pub(crate) fn holder(text: &str) -> Result<Holder, &'static str> {
     let parts: Vec<&str> = text.splitn(3, ':').collect();
     Ok(Holder(Some(match parts[..] {
         ["agent"] => return Ok(Holder(None)),
@@ -69,7 +69,7 @@ pub fn holder(text: &str) -> Result<Holder, &'static str> {
 }
 
 impl Holder {
-    pub fn folder(&self) -> String {
+    pub(crate) fn folder(&self) -> String {
         self.0.as_ref().map_or(AGENT_FOLDER.to_owned(), Scope::folder)
     }
 
@@ -81,7 +81,7 @@ impl Holder {
     }
 }
 
-pub async fn run(Args { command, scope }: Args, target: &Target) -> anyhow::Result<()> {
+pub(crate) async fn run(Args { command, scope }: Args, target: &Target) -> anyhow::Result<()> {
     let files = &*target.stores.files;
     match command {
         Command::Add(add) => {

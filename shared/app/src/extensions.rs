@@ -10,7 +10,7 @@ use dormouse_core::ports::{Channel, Model, Offer, Tool, ToolSource};
 
 /// Gives a provider's model by its full name.
 pub type OpenModel = Arc<dyn Fn(&str) -> Arc<dyn Model> + Send + Sync>;
-pub type WrapTool = Arc<dyn Fn(Arc<dyn Tool>) -> Arc<dyn Tool> + Send + Sync>;
+pub(crate) type WrapTool = Arc<dyn Fn(Arc<dyn Tool>) -> Arc<dyn Tool> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Extensions {

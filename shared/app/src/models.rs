@@ -21,7 +21,7 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(config: &Config, stores: &Stores, extensions: &Extensions) -> Self {
+    pub(crate) fn new(config: &Config, stores: &Stores, extensions: &Extensions) -> Self {
         let (config, stores, extensions) = (config.clone(), stores.clone(), extensions.clone());
         Self { config, stores, extensions, connected: Mutex::default() }
     }

@@ -33,7 +33,7 @@ impl From<Failure> for SendError {
 }
 
 /// What the person reads in place of a file that the platform would not take, as Markdown.
-pub fn in_place_of_file(name: &str, reason: &str) -> String {
+pub(crate) fn in_place_of_file(name: &str, reason: &str) -> String {
     tracing::warn!(reason, "a file was not sent");
     literal(&format!("I could not send {name}. {reason}"))
 }

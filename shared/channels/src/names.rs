@@ -11,22 +11,22 @@ const MAX_REMEMBERED: usize = 1_000;
 const MAX_LOOKUPS: usize = 12;
 
 /// An earlier message, whose author may still need a name.
-pub struct Said {
+pub(crate) struct Said {
     pub author: Author,
     pub text: String,
 }
 
-pub enum Author {
+pub(crate) enum Author {
     Id(String),
     Name(String),
 }
 
 #[derive(Default)]
-pub struct Names(Mutex<BTreeMap<String, String>>);
+pub(crate) struct Names(Mutex<BTreeMap<String, String>>);
 
 impl Names {
     /// Looks up the sender and the authors that are not known yet, latest first.
-    pub async fn learn<'a, F: Future<Output = Option<String>>>(
+    pub(crate) async fn learn<'a, F: Future<Output = Option<String>>>(
         &self,
         sender: Option<&'a str>,
         said: [&'a [Said]; 2],
@@ -55,11 +55,11 @@ impl Names {
         );
     }
 
-    pub fn get(&self, id: &str) -> Option<String> {
+    pub(crate) fn get(&self, id: &str) -> Option<String> {
         self.known().get(id).cloned()
     }
 
-    pub fn quote(&self, said: Said) -> Quote {
+    pub(crate) fn quote(&self, said: Said) -> Quote {
         let author = match said.author {
             Author::Id(id) => self.get(&id).unwrap_or(id),
             Author::Name(name) => name,

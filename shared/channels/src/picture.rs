@@ -3,7 +3,7 @@
 use dormouse_core::ports::ImageFormat;
 
 /// By its first bytes, since a file's name may say anything.
-pub fn format(bytes: &[u8]) -> Option<ImageFormat> {
+pub(crate) fn format(bytes: &[u8]) -> Option<ImageFormat> {
     match bytes {
         [0x89, b'P', b'N', b'G', ..] => Some(ImageFormat::Png),
         [0xff, 0xd8, 0xff, ..] => Some(ImageFormat::Jpeg),
@@ -13,6 +13,6 @@ pub fn format(bytes: &[u8]) -> Option<ImageFormat> {
 }
 
 /// The media type of a PNG or a JPEG.
-pub fn still_type(bytes: &[u8]) -> Option<&'static str> {
+pub(crate) fn still_type(bytes: &[u8]) -> Option<&'static str> {
     format(bytes).filter(|it| *it != ImageFormat::Gif).map(ImageFormat::media_type)
 }

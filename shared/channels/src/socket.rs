@@ -9,7 +9,7 @@ use reqwest::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_W
 use reqwest::{StatusCode, Upgraded, header};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
-pub use tokio_tungstenite::tungstenite::Message;
+pub(crate) use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use url::Url;
@@ -18,11 +18,11 @@ use crate::listen::later;
 use crate::wire::{self, CALL_TIMEOUT, Http};
 
 /// As for a webhook's body.
-pub const MAX_MESSAGE_BYTES: usize = 1024 * 1024;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 1024 * 1024;
 /// How long a write, or the answer to a ping, may take before the connection counts as dead.
 const PATIENCE: Duration = Duration::from_secs(15);
 
-pub struct Socket {
+pub(crate) struct Socket {
     stream: WebSocketStream<Upgraded>,
     ping: Message,
     pub ping_every: Duration,
@@ -33,7 +33,7 @@ pub struct Socket {
 
 /// Where to ask for the upgrade, if `address` is the platform's: by TLS at one of `hosts`, or on
 /// the host of `api_base` and no less protected than it.
-pub fn address(address: &str, api_base: &Url, hosts: &[&str]) -> Result<Url, SendError> {
+pub(crate) fn address(address: &str, api_base: &Url, hosts: &[&str]) -> Result<Url, SendError> {
     let within = || {
         let rest = address.strip_prefix("ws")?;
         let url = Url::parse(&format!("http{rest}")).ok()?;
@@ -46,7 +46,7 @@ pub fn address(address: &str, api_base: &Url, hosts: &[&str]) -> Result<Url, Sen
 
 impl Socket {
     /// `ping` is sent at once, and then every so often.
-    pub async fn open(
+    pub(crate) async fn open(
         http: &Http,
         url: Url,
         ping: Message,
@@ -62,7 +62,7 @@ impl Socket {
     }
 
     /// The next text or binary message. It fails once the connection is closed or dead.
-    pub async fn next(&mut self) -> Result<Message, SendError> {
+    pub(crate) async fn next(&mut self) -> Result<Message, SendError> {
         loop {
             let wait = if self.heard { self.ping_every } else { PATIENCE };
             let due = self.pinged.map_or_else(Instant::now, |pinged| pinged + wait);
@@ -90,7 +90,7 @@ impl Socket {
         }
     }
 
-    pub async fn send(&mut self, message: Message) -> Result<(), SendError> {
+    pub(crate) async fn send(&mut self, message: Message) -> Result<(), SendError> {
         let sent = timeout(PATIENCE, self.stream.send(message)).await;
         sent.map_err(|_| later("the socket has stopped reading"))?.map_err(broken)
     }

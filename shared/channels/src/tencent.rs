@@ -11,7 +11,7 @@ use sha1::{Digest, Sha1};
 use crate::wire;
 
 /// Twice AES's block, so that ordinary unpadding would refuse half of all messages.
-pub const MAX_PADDING: u8 = 32;
+pub(crate) const MAX_PADDING: u8 = 32;
 const RANDOM_PREFIX_BYTES: usize = 16;
 /// Both give up redelivering within a minute. Inside this time a replay is a known duplicate.
 const MAX_AGE_SECONDS: u64 = 3600;
@@ -19,7 +19,7 @@ const MAX_AGE_SECONDS: u64 = 3600;
 const KEY_BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
 
-pub struct Envelope<'a> {
+pub(crate) struct Envelope<'a> {
     pub token: &'a SecretString,
     pub encoding_aes_key: &'a SecretString,
     /// Whom a message must be for: Weixin's AppID, or nothing for a WeCom robot.
@@ -29,7 +29,7 @@ pub struct Envelope<'a> {
 impl Envelope<'_> {
     /// The message in `ciphertext`, or `None` if the request is not authentic. Nothing is decrypted
     /// before its signature has passed, so the padding is no oracle.
-    pub fn open(&self, request: &WebhookRequest<'_>, ciphertext: &str) -> Option<Vec<u8>> {
+    pub(crate) fn open(&self, request: &WebhookRequest<'_>, ciphertext: &str) -> Option<Vec<u8>> {
         if !self.is_signed(request, "msg_signature", ciphertext) {
             return None;
         }
@@ -41,7 +41,12 @@ impl Envelope<'_> {
     }
 
     /// Whether the query's `parameter` is a recent signature that covers `content`.
-    pub fn is_signed(&self, request: &WebhookRequest<'_>, parameter: &str, content: &str) -> bool {
+    pub(crate) fn is_signed(
+        &self,
+        request: &WebhookRequest<'_>,
+        parameter: &str,
+        content: &str,
+    ) -> bool {
         let [given, timestamp, nonce] = [parameter, "timestamp", "nonce"]
             .map(|name| request.parameter(name).unwrap_or_default());
         let token = self.token.expose_secret();
@@ -62,7 +67,7 @@ impl Envelope<'_> {
     }
 
     /// WeCom's files are encrypted like this too, with nothing around the content.
-    pub fn decrypt(&self, ciphertext: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn decrypt(&self, ciphertext: &[u8]) -> Option<Vec<u8>> {
         let key = self.key()?;
         let cipher = cbc::Decryptor::<aes::Aes256>::new_from_slices(&key, key.get(..16)?).ok()?;
         let mut clear = cipher.decrypt_padded_vec::<NoPadding>(ciphertext).ok()?;
@@ -76,7 +81,7 @@ impl Envelope<'_> {
     }
 
     /// Whether the console would take these two. No API can say whether they are the ones it has.
-    pub fn check(&self) -> Result<(), SendError> {
+    pub(crate) fn check(&self) -> Result<(), SendError> {
         let token = self.token.expose_secret();
         if !(3..=32).contains(&token.len()) || !token.bytes().all(|it| it.is_ascii_alphanumeric()) {
             return Err(SendError::Refused("the Token must be 3 to 32 letters and digits".into()));

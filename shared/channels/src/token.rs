@@ -12,14 +12,14 @@ const MARGIN: Duration = Duration::from_secs(300);
 /// Whatever a platform claims.
 const LONGEST_LIFE: Duration = Duration::from_secs(7_200);
 
-pub struct Token {
+pub(crate) struct Token {
     value: SecretString,
     /// By the wall clock, which keeps running while a function is frozen.
     renew_at: SystemTime,
 }
 
 impl Token {
-    pub fn new(value: impl Into<SecretString>, life_seconds: u64) -> Self {
+    pub(crate) fn new(value: impl Into<SecretString>, life_seconds: u64) -> Self {
         let life = Duration::from_secs(life_seconds).min(LONGEST_LIFE);
         // Some platforms give out the same token until its last minute, with the time it has left.
         let renew_at = SystemTime::now() + life.saturating_sub(MARGIN).max(life / 2);
@@ -28,11 +28,11 @@ impl Token {
 }
 
 #[derive(Default)]
-pub struct TokenCache(Mutex<Option<Token>>);
+pub(crate) struct TokenCache(Mutex<Option<Token>>);
 
 impl TokenCache {
     /// The cached token, or what `fetch` gives if that one is near its end.
-    pub async fn get(
+    pub(crate) async fn get(
         &self,
         fetch: impl Future<Output = Result<Token, SendError>>,
     ) -> Result<SecretString, SendError> {
@@ -40,7 +40,7 @@ impl TokenCache {
     }
 
     /// Makes a request, and once more with a new token if the platform refused the first.
-    pub async fn authorised<T, E, Fetched, Sent>(
+    pub(crate) async fn authorised<T, E, Fetched, Sent>(
         &self,
         fetch: impl Fn() -> Fetched,
         send: impl Fn(SecretString) -> Sent,

@@ -13,13 +13,13 @@ use serde_json::Value;
 use subtle::ConstantTimeEq;
 use url::Url;
 
-pub const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 /// For a file, in either direction.
-pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(90);
+pub(crate) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(90);
 const MAX_REPLY_BYTES: u64 = 8 << 20;
 
 /// A platform's answer, whatever its status.
-pub struct Reply {
+pub(crate) struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// Null if the body is not JSON, as from a proxy.
@@ -28,7 +28,7 @@ pub struct Reply {
 
 impl Reply {
     /// What the status alone says about a call that did not succeed.
-    pub fn failure(&self, reason: String) -> SendError {
+    pub(crate) fn failure(&self, reason: String) -> SendError {
         if self.status == StatusCode::TOO_MANY_REQUESTS {
             SendError::Later { reason, after: dormouse_net::retry_after(&self.headers) }
         } else if self.status.is_server_error() || (self.status.is_success() && self.json.is_null())
@@ -41,24 +41,24 @@ impl Reply {
 }
 
 /// A channel's way out, which is through its proxy if it has one.
-pub struct Http {
+pub(crate) struct Http {
     proxy: Option<SecretString>,
     proxied: OnceLock<Result<Client, NetError>>,
 }
 
 impl Http {
-    pub fn new(proxy: &Option<SecretString>) -> Self {
+    pub(crate) fn new(proxy: &Option<SecretString>) -> Self {
         Self { proxy: proxy.clone(), proxied: OnceLock::new() }
     }
 
-    pub fn client(&self) -> Result<&Client, SendError> {
+    pub(crate) fn client(&self) -> Result<&Client, SendError> {
         let Some(proxy) = &self.proxy else { return dormouse_net::client().map_err(send_error) };
         let build = || dormouse_net::client_through(proxy.expose_secret());
         self.proxied.get_or_init(build).as_ref().map_err(|error| send_error(error.clone()))
     }
 
     /// One for a single WebSocket.
-    pub fn socket_client(&self) -> Result<Client, SendError> {
+    pub(crate) fn socket_client(&self) -> Result<Client, SendError> {
         let proxy = self.proxy.as_ref().map(ExposeSecret::expose_secret);
         dormouse_net::socket_client(proxy).map_err(send_error)
     }
@@ -66,7 +66,7 @@ impl Http {
 
 /// An address from a payload, if it is the platform's: at `api_base`, or by HTTPS on the usual
 /// port at one of `hosts`. A host that starts with a dot stands for all below it.
-pub fn is_within(address: &str, api_base: &Url, hosts: &[&str]) -> Option<Url> {
+pub(crate) fn is_within(address: &str, api_base: &Url, hosts: &[&str]) -> Option<Url> {
     let url = Url::parse(address).ok()?;
     let host = url.host_str()?;
     let is_listed =
@@ -77,7 +77,7 @@ pub fn is_within(address: &str, api_base: &Url, hosts: &[&str]) -> Option<Url> {
 }
 
 /// `segments` below `base`, each escaped, so that no id can alter the path.
-pub fn below(base: &Url, segments: &[&str]) -> Result<Url, SendError> {
+pub(crate) fn below(base: &Url, segments: &[&str]) -> Result<Url, SendError> {
     let refused = || SendError::Refused("an id cannot be part of an address".to_owned());
     if segments.iter().any(|segment| matches!(*segment, "" | "." | "..")) {
         return Err(refused());
@@ -88,11 +88,11 @@ pub fn below(base: &Url, segments: &[&str]) -> Result<Url, SendError> {
 }
 
 /// `path` below `base`, which may have a path of its own and a trailing slash.
-pub fn endpoint(base: &Url, path: &str) -> String {
+pub(crate) fn endpoint(base: &Url, path: &str) -> String {
     format!("{}/{path}", base.as_str().trim_end_matches('/'))
 }
 
-pub async fn call(request: RequestBuilder, timeout: Duration) -> Result<Reply, SendError> {
+pub(crate) async fn call(request: RequestBuilder, timeout: Duration) -> Result<Reply, SendError> {
     let response =
         request.timeout(timeout).send().await.map_err(|error| send_error(error.into()))?;
     let (status, headers) = (response.status(), response.headers().clone());
@@ -101,7 +101,7 @@ pub async fn call(request: RequestBuilder, timeout: Duration) -> Result<Reply, S
 }
 
 /// A file and the headers that it came with. A redirect is a failure.
-pub async fn download(
+pub(crate) async fn download(
     request: RequestBuilder,
     max_bytes: u64,
 ) -> Result<(HeaderMap, Bytes), DownloadError> {
@@ -114,7 +114,7 @@ pub async fn download(
     Ok((headers, dormouse_net::read_body(response, max_bytes).await.map_err(download_error)?))
 }
 
-pub fn send_error(error: NetError) -> SendError {
+pub(crate) fn send_error(error: NetError) -> SendError {
     let reason = error.to_string();
     match error {
         NetError::NotSent(_) => SendError::Later { reason, after: None },
@@ -122,7 +122,7 @@ pub fn send_error(error: NetError) -> SendError {
     }
 }
 
-pub fn download_error(error: NetError) -> DownloadError {
+pub(crate) fn download_error(error: NetError) -> DownloadError {
     match error {
         NetError::TooLarge(_) => DownloadError::TooLarge,
         _ => DownloadError::Failed(error.to_string()),
@@ -130,12 +130,12 @@ pub fn download_error(error: NetError) -> DownloadError {
 }
 
 /// Compares in constant time. An empty secret matches nothing.
-pub fn is_secret(given: &str, secret: &SecretString) -> bool {
+pub(crate) fn is_secret(given: &str, secret: &SecretString) -> bool {
     !given.is_empty() && given.as_bytes().ct_eq(secret.expose_secret().as_bytes()).into()
 }
 
 /// For a step that shows nobody anything, or that is safe to repeat: its outcome does not matter.
-pub fn unsent(error: SendError) -> SendError {
+pub(crate) fn unsent(error: SendError) -> SendError {
     match error {
         SendError::Unknown(reason) => SendError::Later { reason, after: None },
         error => error,

@@ -42,7 +42,7 @@ pub(crate) struct Credential {
 }
 
 impl Reader<'_> {
-    pub fn root(&self) -> Section<'_> {
+    pub(crate) fn root(&self) -> Section<'_> {
         let table = self.source.document.as_table();
         Section { reader: self, path: Vec::new(), table, known: Vec::new() }
     }
@@ -57,12 +57,12 @@ pub(crate) struct Section<'a> {
 }
 
 impl<'a> Section<'a> {
-    pub fn optional(&mut self, key: &'static str) -> Option<Field<'a>> {
+    pub(crate) fn optional(&mut self, key: &'static str) -> Option<Field<'a>> {
         self.known.push(key);
         self.field(key)
     }
 
-    pub fn required(&mut self, key: &'static str, what: &str) -> Option<Field<'a>> {
+    pub(crate) fn required(&mut self, key: &'static str, what: &str) -> Option<Field<'a>> {
         let field = self.optional(key);
         if field.is_none() {
             let problem = self.reader.source.problem(&self.below(key), format!("missing: {what}"));
@@ -71,17 +71,17 @@ impl<'a> Section<'a> {
         field
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.table.is_empty()
     }
 
     /// For a table whose keys are names that the user chose.
-    pub fn entries(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
         self.table.iter().filter_map(|(key, _)| Some((key, self.field(key)?)))
     }
 
     /// Reports the keys that nobody asked for.
-    pub fn finish(self) {
+    pub(crate) fn finish(self) {
         for (key, field) in self.entries().filter(|(key, _)| !self.known.contains(key)) {
             let advice = match closest(key, self.known.iter().copied()) {
                 Some(meant) => format!("did you mean `{meant}`?"),
@@ -116,12 +116,12 @@ pub(crate) struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    pub fn refuse<T>(&self, message: impl Into<String>) -> Option<T> {
+    pub(crate) fn refuse<T>(&self, message: impl Into<String>) -> Option<T> {
         self.reader.notes.borrow_mut().mistakes.push(self.problem(message));
         None
     }
 
-    pub fn warn(&self, message: impl Into<String>) {
+    pub(crate) fn warn(&self, message: impl Into<String>) {
         self.reader.notes.borrow_mut().warnings.push(self.problem(message));
     }
 
@@ -135,13 +135,13 @@ impl<'a> Field<'a> {
         self.refuse(format!("expected {what}, found {article} {}", self.kind))
     }
 
-    pub fn section(&self) -> Option<Section<'a>> {
+    pub(crate) fn section(&self) -> Option<Section<'a>> {
         let table = self.table.or_else(|| self.expected("a table"))?;
         Some(Section { reader: self.reader, path: self.path.clone(), table, known: Vec::new() })
     }
 
     /// The items that `read` accepts.
-    pub fn list<T>(&self, read: impl Fn(&Self) -> Option<T>) -> Option<Vec<T>> {
+    pub(crate) fn list<T>(&self, read: impl Fn(&Self) -> Option<T>) -> Option<Vec<T>> {
         let array = self.value.and_then(Value::as_array);
         let items = array.or_else(|| self.expected("a list in [brackets]"))?.iter();
         let fields = items.map(|value| Field {
@@ -155,11 +155,11 @@ impl<'a> Field<'a> {
         Some(fields.filter_map(|field| read(&field)).collect())
     }
 
-    pub fn flag(&self) -> Option<bool> {
+    pub(crate) fn flag(&self) -> Option<bool> {
         self.value.and_then(Value::as_bool).or_else(|| self.expected("true or false"))
     }
 
-    pub fn count(&self, allowed: RangeInclusive<u32>) -> Option<u32> {
+    pub(crate) fn count(&self, allowed: RangeInclusive<u32>) -> Option<u32> {
         let number = self.value.and_then(Value::as_integer);
         let number = u32::try_from(number.or_else(|| self.expected("a whole number"))?).ok();
         number.filter(|number| allowed.contains(number)).or_else(|| {
@@ -168,18 +168,18 @@ impl<'a> Field<'a> {
     }
 
     /// A whole number or a fraction that is not negative. `inf` is one.
-    pub fn amount(&self) -> Option<f64> {
+    pub(crate) fn amount(&self) -> Option<f64> {
         let number = self.value.and_then(|it| it.as_float().or(it.as_integer().map(|n| n as f64)));
         number.filter(|number| *number >= 0.0).or_else(|| self.expected("a number, 0 or more"))
     }
 
-    pub fn string(&self) -> Option<String> {
+    pub(crate) fn string(&self) -> Option<String> {
         self.reader.notes.borrow_mut().plain.insert(self.path.clone());
         self.expanded(|_| Err("only a credential may use `${secret:NAME}`".to_owned()))
     }
 
     /// Any value that JSON can hold.
-    pub fn json(&self) -> Option<serde_json::Value> {
+    pub(crate) fn json(&self) -> Option<serde_json::Value> {
         match (self.value, self.table) {
             (_, Some(_)) => {
                 let members = self.section()?.entries().collect::<Vec<_>>().into_iter();
@@ -197,11 +197,11 @@ impl<'a> Field<'a> {
     }
 
     /// A platform's id, which for some platforms is a number.
-    pub fn id(&self) -> Option<String> {
+    pub(crate) fn id(&self) -> Option<String> {
         self.value.and_then(Value::as_integer).map(|id| id.to_string()).or_else(|| self.string())
     }
 
-    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
+    pub(crate) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
         let word = self.string()?;
         let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word));
         chosen.map(|(_, choice)| *choice).or_else(|| {
@@ -210,12 +210,12 @@ impl<'a> Field<'a> {
         })
     }
 
-    pub fn url(&self) -> Option<Url> {
+    pub(crate) fn url(&self) -> Option<Url> {
         self.url_in(&self.string()?)
     }
 
     /// `text` is this field's value, however it was read.
-    pub fn url_in(&self, text: &str) -> Option<Url> {
+    pub(crate) fn url_in(&self, text: &str) -> Option<Url> {
         match Url::parse(text) {
             Ok(url) if !url.username().is_empty() || url.password().is_some() => {
                 self.refuse("a URL here may not hold a user name or password")
@@ -229,7 +229,7 @@ impl<'a> Field<'a> {
     }
 
     /// `folder` is where the secret store keeps this table's credentials.
-    pub fn credential(&self, folder: &str) -> Option<SecretString> {
+    pub(crate) fn credential(&self, folder: &str) -> Option<SecretString> {
         let value = self.expanded(|name| {
             self.reader.notes.borrow_mut().referenced.insert(name.to_owned());
             let stored = self.reader.secrets.get(name).map(|secret| secret.expose_secret().into());

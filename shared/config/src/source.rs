@@ -13,7 +13,7 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Problem> {
+    pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Self, Problem> {
         let text = text::plain_newlines(&text::decode(bytes));
         let after_breaks = text.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts: Vec<usize> = std::iter::once(0).chain(after_breaks).collect();
@@ -24,7 +24,7 @@ impl Source {
     }
 
     /// Points at the key, or at the nearest table above it that the file has.
-    pub fn problem(&self, path: &[impl AsRef<str>], message: impl Into<String>) -> Problem {
+    pub(crate) fn problem(&self, path: &[impl AsRef<str>], message: impl Into<String>) -> Problem {
         let mut item: &Item = self.document.as_item();
         let mut offset = 0;
         for part in path {
@@ -36,7 +36,7 @@ impl Source {
         self.problem_at(offset, path, message)
     }
 
-    pub fn problem_at(
+    pub(crate) fn problem_at(
         &self,
         offset: usize,
         path: &[impl AsRef<str>],

@@ -35,7 +35,7 @@ pub fn is_command(text: &str) -> bool {
 
 impl<'a> Command<'a> {
     /// Only `/word` is a command: `/etc/hosts` and `/ 2` are for the model.
-    pub fn parse(text: &'a str) -> Option<Self> {
+    pub(crate) fn parse(text: &'a str) -> Option<Self> {
         let line = text.trim().strip_prefix('/')?;
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -70,7 +70,7 @@ impl<'a> Command<'a> {
 
     /// Control commands jump the line, and need no history. `/pairing` is one so that an owner
     /// need not wait behind the people whom it shuts out.
-    pub fn is_control(self) -> bool {
+    pub(crate) fn is_control(self) -> bool {
         matches!(self, Self::New | Self::Stop | Self::Status | Self::Pairing { .. })
             || matches!(self, Self::Goal { text: "" } | Self::Decide { .. } | Self::Trigger { .. })
             || matches!(self, Self::Model { name: "" } | Self::Usage { .. } | Self::Budget { .. })

@@ -34,12 +34,12 @@ pub(crate) struct VoiceJob {
 impl Record for VoiceJob {}
 
 impl VoiceJob {
-    pub fn key(&self, scope: &Scope) -> Key {
+    pub(crate) fn key(&self, scope: &Scope) -> Key {
         keys::chore(scope, format!("{VOICE_CHORE}#{}", self.id))
     }
 
     /// Each wait is as long as all those before it.
-    pub fn row(&self, key: Key, services: &Services) -> Result<Row, Error> {
+    pub(crate) fn row(&self, key: Key, services: &Services) -> Result<Row, Error> {
         let due = services.after(services.since(self.began).max(FIRST_CHECK));
         Ok(Row { due: Some(due), ..record::row(key, record::encode(self)?) })
     }

@@ -46,12 +46,16 @@ enum Staged {
 }
 
 impl Session {
-    pub async fn load(agent: &Agent, key: &SessionKey, shift: &Shift) -> Result<Self, Error> {
+    pub(crate) async fn load(
+        agent: &Agent,
+        key: &SessionKey,
+        shift: &Shift,
+    ) -> Result<Self, Error> {
         Self::of(agent.services.table.get(&keys::head(key)).await?, agent, key, shift).await
     }
 
     /// From its head's row, if it has one.
-    pub async fn of(
+    pub(crate) async fn of(
         row: Option<Row>,
         agent: &Agent,
         key: &SessionKey,
@@ -98,38 +102,38 @@ impl Session {
     }
 
     /// How long another runner's lease still has to run. Ask before the first commit.
-    pub fn taken_for(&self) -> Option<Duration> {
+    pub(crate) fn taken_for(&self) -> Option<Duration> {
         let left = self.services.until(self.head.lease?);
         (!left.is_zero() && left <= LONGEST_LEASE).then_some(left)
     }
 
-    pub fn stage(&mut self, write: Write) {
+    pub(crate) fn stage(&mut self, write: Write) {
         self.staged.insert(write.key().clone(), Staged::AsIs(write));
     }
 
-    pub fn stage_row(&mut self, row: Row) {
+    pub(crate) fn stage_row(&mut self, row: Row) {
         self.staged.insert(row.key.clone(), Staged::Record(row));
     }
 
-    pub fn stage_record(&mut self, key: Key, value: &impl Record) -> Result<(), Error> {
+    pub(crate) fn stage_record(&mut self, key: Key, value: &impl Record) -> Result<(), Error> {
         self.stage_row(record::row(key, record::encode(value)?));
         Ok(())
     }
 
     /// The body of a record that waits for the next commit.
-    pub fn staged_body(&self, key: &Key) -> Option<&str> {
+    pub(crate) fn staged_body(&self, key: &Key) -> Option<&str> {
         match self.staged.get(key)? {
             Staged::Record(row) => Some(&row.body),
             Staged::AsIs(_) => None,
         }
     }
 
-    pub fn stage_delete(&mut self, key: Key) {
+    pub(crate) fn stage_delete(&mut self, key: Key) {
         self.stage(Write::Delete(key, Condition::Any));
     }
 
     /// Puts an entry in another session's inbox. It needs no dedupe marker: the fence sees to that.
-    pub fn stage_entry(
+    pub(crate) fn stage_entry(
         &mut self,
         session: &SessionKey,
         entry: &Entry,
@@ -143,12 +147,12 @@ impl Session {
     }
 
     /// Lists a record in `status`. `copy` is its body, or empty if it stays where it is.
-    pub fn report_unreadable(&mut self, key: &Key, copy: String, fault: &Unreadable) {
+    pub(crate) fn report_unreadable(&mut self, key: &Key, copy: String, fault: &Unreadable) {
         tracing::error!(session = %self.key, record = key.sort, "a record is kept and skipped: {fault}");
         self.stage(Write::Put(record::row(keys::unreadable(key), copy), Condition::Any));
     }
 
-    pub fn append(&mut self, message: Message) -> Result<u64, Error> {
+    pub(crate) fn append(&mut self, message: Message) -> Result<u64, Error> {
         self.join_scope()?;
         let seq = self.head.next_seq;
         self.stage_message(seq, &message)?;
@@ -166,11 +170,11 @@ impl Session {
     }
 
     /// Of the rows of a one-off session.
-    pub fn expiry(&self) -> Option<Timestamp> {
+    pub(crate) fn expiry(&self) -> Option<Timestamp> {
         self.services.expiry(&self.key)
     }
 
-    pub fn rewrite(&mut self, seq: u64, message: Message) -> Result<(), Error> {
+    pub(crate) fn rewrite(&mut self, seq: u64, message: Message) -> Result<(), Error> {
         self.stage_message(seq, &message)?;
         if let Some(recorded) =
             self.transcript.iter_mut().rev().find(|recorded| recorded.seq == seq)
@@ -181,7 +185,7 @@ impl Session {
     }
 
     /// Commits, taking or renewing the lease. After an error the session must be dropped.
-    pub async fn commit(&mut self) -> Result<(), Error> {
+    pub(crate) async fn commit(&mut self) -> Result<(), Error> {
         self.renew_at = Some(Instant::now() + self.shift.lease / 3);
         self.head.lease = Some(self.services.after(self.shift.lease));
         self.write().await?;
@@ -195,7 +199,7 @@ impl Session {
     }
 
     /// Commits and gives up the lease. A runner that changed nothing writes nothing.
-    pub async fn release(&mut self) -> Result<(), Error> {
+    pub(crate) async fn release(&mut self) -> Result<(), Error> {
         if self.renew_at.take().is_none() && self.staged.is_empty() {
             return Ok(());
         }
@@ -205,7 +209,7 @@ impl Session {
 
     /// After a storage error, frees the session after a pause that doubles, and counts the attempt
     /// as a failure rather than a stall. What was staged is dropped, as in a crash.
-    pub async fn abandon(self, agent: &Agent) -> Result<(), Error> {
+    pub(crate) async fn abandon(self, agent: &Agent) -> Result<(), Error> {
         if self.renew_at.is_none() {
             return Ok(());
         }

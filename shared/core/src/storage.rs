@@ -14,7 +14,7 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
-    pub fn blobs(&self) -> Blobs {
+    pub(crate) fn blobs(&self) -> Blobs {
         Blobs(self.files.clone())
     }
 }

@@ -19,11 +19,11 @@ pub(crate) struct Timeline {
 pub(crate) struct Mark(usize);
 
 impl Timeline {
-    pub fn new(clock: Arc<dyn Clock>) -> Self {
+    pub(crate) fn new(clock: Arc<dyn Clock>) -> Self {
         Self { clock, events: Arc::default() }
     }
 
-    pub fn begin(&self, kind: EventKind, name: &str) -> Mark {
+    pub(crate) fn begin(&self, kind: EventKind, name: &str) -> Mark {
         let mut events = self.events();
         events.push(Event {
             kind,
@@ -39,20 +39,20 @@ impl Timeline {
         Mark(events.len() - 1)
     }
 
-    pub fn edit(&self, Mark(index): Mark, change: impl FnOnce(&mut Event)) {
+    pub(crate) fn edit(&self, Mark(index): Mark, change: impl FnOnce(&mut Event)) {
         self.events().get_mut(index).map(change);
     }
 
-    pub fn first_token(&self, mark: Mark) {
+    pub(crate) fn first_token(&self, mark: Mark) {
         self.edit(mark, |event| event.first_token_ms = Some(self.age_of(event)));
     }
 
-    pub fn end(&self, mark: Mark, failed: bool) {
+    pub(crate) fn end(&self, mark: Mark, failed: bool) {
         self.edit(mark, |event| (event.ms, event.failed) = (Some(self.age_of(event)), failed));
     }
 
     /// A call that is still open was dropped with its state, as by `/stop`.
-    pub fn end_state(&self, state: Mark) {
+    pub(crate) fn end_state(&self, state: Mark) {
         self.end(state, false);
         for event in self.events().iter_mut().skip(state.0).filter(|event| event.ms.is_none()) {
             (event.ms, event.failed) = (Some(self.age_of(event)), true);
@@ -60,7 +60,7 @@ impl Timeline {
         }
     }
 
-    pub fn take(&self) -> Vec<Event> {
+    pub(crate) fn take(&self) -> Vec<Event> {
         std::mem::take(&mut self.events())
     }
 
@@ -74,7 +74,7 @@ impl Timeline {
 }
 
 impl Event {
-    pub fn remark(&mut self, words: &str) {
+    pub(crate) fn remark(&mut self, words: &str) {
         let earlier = self.note.take().map(|note| note + ", ");
         self.note = Some(earlier.unwrap_or_default() + words);
     }

@@ -46,12 +46,12 @@ pub(crate) const KNOBS: [Knob; 3] = [
 ];
 
 impl Knob {
-    pub fn value(&self, settings: &Settings) -> u32 {
+    pub(crate) fn value(&self, settings: &Settings) -> u32 {
         *(self.setting)(&mut settings.clone())
     }
 
     /// The least and the most. Unless the owner gives a ceiling, it is their own setting.
-    pub fn bounds(&self, configured: &Settings) -> (u32, u32) {
+    pub(crate) fn bounds(&self, configured: &Settings) -> (u32, u32) {
         let value = self.value(configured);
         let ceiling = (self.tuned)(&mut { configured.ceilings }).unwrap_or(value);
         (self.least.min(value), ceiling.max(value))

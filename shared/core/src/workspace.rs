@@ -14,7 +14,8 @@ use crate::skills::Layer;
 use crate::text;
 
 pub use children::Entry;
-pub use project::{PROJECT_FOLDER, attach_project};
+use project::PROJECT_FOLDER;
+pub use project::attach_project;
 
 /// Files embedded in the binary, as path and content.
 pub type BuiltinFiles = &'static [(&'static str, &'static str)];

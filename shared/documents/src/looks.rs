@@ -2,25 +2,25 @@
 //! price pass for the new.
 
 /// What goes before and after struck-out text.
-pub const STRUCK: [&str; 2] = ["(struck out: ", ")"];
+pub(crate) const STRUCK: [&str; 2] = ["(struck out: ", ")"];
 
 /// Whether raised text takes a `^`. That of `1st` does not.
-pub fn is_power(raised: &str) -> bool {
+pub(crate) fn is_power(raised: &str) -> bool {
     raised.starts_with(|c: char| c.is_ascii_digit() || "+-−–".contains(c))
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Look {
+pub(crate) struct Look {
     pub raised: bool,
     pub struck: bool,
 }
 
 /// A paragraph's text. Editors break it anywhere, so neighbours with one look are joined.
 #[derive(Default)]
-pub struct Runs(Vec<(Look, String)>);
+pub(crate) struct Runs(Vec<(Look, String)>);
 
 impl Runs {
-    pub fn push(&mut self, look: Look, text: &str) {
+    pub(crate) fn push(&mut self, look: Look, text: &str) {
         match self.0.last_mut() {
             Some((last, so_far)) if *last == look => so_far.push_str(text),
             _ if text.is_empty() => {}
@@ -28,7 +28,7 @@ impl Runs {
         }
     }
 
-    pub fn spelt_out(&self) -> String {
+    pub(crate) fn spelt_out(&self) -> String {
         let stretch = |runs: &[(Look, String)]| {
             let pieces = runs.iter().flat_map(|(look, text)| {
                 [if look.raised && is_power(text) { "^" } else { "" }, text.as_str()]

@@ -12,7 +12,7 @@ const MAX_SCAN_BYTES: usize = 12 << 20;
 const MAX_STAMP_BYTES: usize = 100;
 
 /// Some servers put a few bytes before the header. A note that only mentions it has no such end.
-pub fn recognises(bytes: &[u8]) -> bool {
+pub(crate) fn recognises(bytes: &[u8]) -> bool {
     let within = |part: Option<&[u8]>, mark: &[u8]| {
         part.is_some_and(|part| part.windows(mark.len()).any(|window| window == mark))
     };
@@ -26,7 +26,7 @@ pub struct PdfSize {
     pub text_bytes: usize,
 }
 
-pub fn measure(bytes: &[u8], max_pages: u32) -> Result<PdfSize, Error> {
+pub(crate) fn measure(bytes: &[u8], max_pages: u32) -> Result<PdfSize, Error> {
     let parser = open(bytes)?;
     let mut size = PdfSize { pages: parser.page_count(), text_bytes: 0 };
     if size.pages > max_pages {
@@ -51,7 +51,7 @@ fn open(bytes: &[u8]) -> Result<PdfParser, Error> {
     Ok(parser)
 }
 
-pub fn read(bytes: &[u8], request: &Request) -> Result<Document, Error> {
+pub(crate) fn read(bytes: &[u8], request: &Request) -> Result<Document, Error> {
     request.allow("a PDF", &["pages"])?;
     let parser = open(bytes)?;
     let (pages, note) = request.pages_of(parser.page_count() as usize, "page")?;

@@ -54,7 +54,7 @@ enum Pace {
     AsRead,
 }
 
-pub fn measure(bytes: &[u8]) -> Result<Sound, Error> {
+pub(crate) fn measure(bytes: &[u8]) -> Result<Sound, Error> {
     let amr =
         AMR_BANDS.iter().find_map(|(start, sizes)| Some((bytes.strip_prefix(*start)?, sizes)));
     if let Some((frames, sizes)) = amr {

@@ -7,7 +7,7 @@ use crate::{Error, Request, brief};
 /// A long book is read in parts, since each read converts all of its pages again.
 const MAX_PAGES: usize = 200;
 
-pub struct Area {
+pub(crate) struct Area {
     pub rows: RangeInclusive<usize>,
     pub columns: RangeInclusive<usize>,
 }
@@ -76,7 +76,7 @@ fn corner(text: &str, open: usize) -> Option<(usize, usize)> {
 }
 
 /// `A` for 1, `AA` for 27.
-pub fn column_name(mut column: usize) -> String {
+pub(crate) fn column_name(mut column: usize) -> String {
     let mut name = String::new();
     while column > 0 {
         name.insert(0, char::from(b'A' + ((column - 1) % 26) as u8));

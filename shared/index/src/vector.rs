@@ -18,7 +18,7 @@ pub(crate) struct Vector {
 }
 
 impl Vector {
-    pub fn new(values: &[f32]) -> Self {
+    pub(crate) fn new(values: &[f32]) -> Self {
         let largest = values.iter().fold(0.0, |largest: f32, value| largest.max(value.abs()));
         // The cast makes zero of whatever is not a number.
         let parts = Vec::from_iter(values.iter().map(|it| (it / largest * 127.0).round() as i8));
@@ -26,12 +26,12 @@ impl Vector {
     }
 
     /// `None` if either has no direction.
-    pub fn cosine(&self, other: &Self) -> Option<f32> {
+    pub(crate) fn cosine(&self, other: &Self) -> Option<f32> {
         let lengths = self.length * other.length;
         (lengths > 0.0).then(|| dot(&self.parts, &other.parts) as f32 / lengths)
     }
 
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         size_of::<Self>() + self.parts.len()
     }
 }

@@ -49,17 +49,17 @@ struct Memory {
 }
 
 impl Cache {
-    pub fn new(name: &str, config: &McpServer, services: Services) -> Self {
+    pub(crate) fn new(name: &str, config: &McpServer, services: Services) -> Self {
         let (key, settings) = (row_key(name, "tools"), digest(config));
         Self { services, key, settings, memory: Mutex::default() }
     }
 
-    pub fn in_memory(&self) -> Option<Arc<Known>> {
+    pub(crate) fn in_memory(&self) -> Option<Arc<Known>> {
         self.memory().known.clone()
     }
 
     /// Once it has a catalog, it never reads the table again.
-    pub async fn known(&self) -> Option<Arc<Known>> {
+    pub(crate) async fn known(&self) -> Option<Arc<Known>> {
         let (now, read_at) = (self.services.clock.now(), self.memory().read_at);
         let recent = read_at.is_some_and(|at| now.duration_since(at).abs() < REREAD_AFTER);
         if !recent && !matches!(self.in_memory().as_deref(), Some(Known::Catalog(_))) {
@@ -72,7 +72,7 @@ impl Cache {
         self.in_memory()
     }
 
-    pub async fn note_catalog(&self, catalog: Catalog) {
+    pub(crate) async fn note_catalog(&self, catalog: Catalog) {
         let known = Known::Catalog(catalog);
         if self.in_memory().as_deref() != Some(&known) {
             self.save(known).await;
@@ -80,7 +80,7 @@ impl Cache {
     }
 
     /// Each try that fails doubles the pause before the next.
-    pub async fn note_failure(&self, failure: &Failure, earlier_tries: u32) {
+    pub(crate) async fn note_failure(&self, failure: &Failure, earlier_tries: u32) {
         let pause = (FIRST_PAUSE * 2u32.pow(earlier_tries.min(10))).min(LONGEST_PAUSE);
         let retry_at = self.services.clock.now().checked_add(pause).unwrap_or(Timestamp::MAX);
         let wants_login = *failure == Failure::Unauthorized;
@@ -88,7 +88,7 @@ impl Cache {
         self.save(Known::Outage { wants_login, tries, retry_at }).await;
     }
 
-    pub async fn forget(&self) {
+    pub(crate) async fn forget(&self) {
         *self.memory() = Memory::default();
         self.write(Write::Delete(self.key.clone(), Condition::Any)).await;
     }

@@ -39,7 +39,7 @@ pub(crate) struct Rendering<'a> {
 }
 
 impl<'a> Rendering<'a> {
-    pub fn new(
+    pub(crate) fn new(
         server: &'a str,
         fitter: &'a dyn ImageFitter,
         redactor: &'a Redactor,
@@ -49,7 +49,7 @@ impl<'a> Rendering<'a> {
     }
 
     /// The result of a tool, of reading a resource or of filling in a prompt.
-    pub async fn of(mut self, result: &Value) -> ToolOutput {
+    pub(crate) async fn of(mut self, result: &Value) -> ToolOutput {
         let each = |key: &str| result[key].as_array().into_iter().flatten();
         for part in each("content").chain(each("contents")) {
             self.add(part).await;

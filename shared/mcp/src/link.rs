@@ -49,7 +49,7 @@ pub(crate) struct Session {
 }
 
 impl Link {
-    pub fn new(name: &str, config: McpServer, host: Host) -> Self {
+    pub(crate) fn new(name: &str, config: McpServer, host: Host) -> Self {
         Self {
             name: name.to_owned(),
             prefix: format!("mcp_{name}_"),
@@ -60,11 +60,11 @@ impl Link {
         }
     }
 
-    pub fn is_out_of_reach(&self) -> bool {
+    pub(crate) fn is_out_of_reach(&self) -> bool {
         self.host.deployed && matches!(self.config.endpoint, McpEndpoint::Program(_))
     }
 
-    pub fn explain(&self, failure: &Failure) -> String {
+    pub(crate) fn explain(&self, failure: &Failure) -> String {
         let (name, stack) = (&self.name, if self.host.deployed { " --stack NAME" } else { "" });
         let advice = match failure {
             Failure::Unauthorized if self.vault().is_some() => {
@@ -76,7 +76,7 @@ impl Link {
         format!("MCP server `{name}`: {failure}{advice}")
     }
 
-    pub fn vault(&self) -> Option<Vault> {
+    pub(crate) fn vault(&self) -> Option<Vault> {
         match &self.config.endpoint {
             McpEndpoint::Remote(remote) if transport::takes_login(remote) => {
                 Some(oauth::vault(&self.name, remote.url.as_str(), &self.host))
@@ -85,12 +85,15 @@ impl Link {
         }
     }
 
-    pub async fn close(&self) {
+    pub(crate) async fn close(&self) {
         self.session.lock().await.take();
     }
 
     /// It makes no call, so it may be tried again freely. `refused` is a token to be replaced.
-    pub async fn session(&self, refused: Option<&SecretString>) -> Result<Arc<Session>, Failure> {
+    pub(crate) async fn session(
+        &self,
+        refused: Option<&SecretString>,
+    ) -> Result<Arc<Session>, Failure> {
         if self.is_out_of_reach() {
             return Err(Failure::LocalOnly);
         }
@@ -167,7 +170,7 @@ impl Link {
         Box::pin(catalog::survey(connection, &self.prefix, enabled, redactor)).await
     }
 
-    pub fn redactor(&self, token: Option<&SecretString>) -> Result<Redactor, Failure> {
+    pub(crate) fn redactor(&self, token: Option<&SecretString>) -> Result<Redactor, Failure> {
         let mut secrets: Vec<String> = match &self.config.endpoint {
             McpEndpoint::Remote(remote) => {
                 // After a scheme such as `Bearer`, the key may come back alone.

@@ -11,31 +11,31 @@ use crate::Notes;
 
 const MAX_RECORD_FILE_BYTES: u64 = 256 << 20;
 const MAX_LINES_NAMED: usize = 10;
-pub const LINK: &str = "it is a link, and links are not followed";
+pub(crate) const LINK: &str = "it is a link, and links are not followed";
 
 #[derive(Clone)]
-pub struct Folder {
+pub(crate) struct Folder {
     path: PathBuf,
     /// What notes put before a path in it.
     label: String,
 }
 
 /// The rows of a JSON Lines file, each with its line's number. A damaged one is null.
-pub type Rows = Vec<(usize, Value)>;
+pub(crate) type Rows = Vec<(usize, Value)>;
 
 impl Folder {
     /// `path` is the user's own choice, so it may be a link.
-    pub fn open(path: &Path, label: &str) -> Result<Self, String> {
+    pub(crate) fn open(path: &Path, label: &str) -> Result<Self, String> {
         let found = fs::canonicalize(path).and_then(|path| fs::read_dir(&path).map(|_| path));
         let found = found.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         Ok(Self { path: found, label: label.to_owned() })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn name(&self, path: &str) -> String {
+    pub(crate) fn name(&self, path: &str) -> String {
         format!("{}{path}", self.label)
     }
 
@@ -57,18 +57,18 @@ impl Folder {
         Ok(found.map(|metadata| (reached, metadata)))
     }
 
-    pub fn has(&self, path: &str) -> bool {
+    pub(crate) fn has(&self, path: &str) -> bool {
         !matches!(self.reach(path), Ok(None))
     }
 
-    pub fn folder(&self, path: &str, notes: &mut Notes) -> Option<Self> {
+    pub(crate) fn folder(&self, path: &str, notes: &mut Notes) -> Option<Self> {
         let found = self.reach(path).inspect_err(|why| notes.leave(self.name(path), why));
         let (reached, _) = found.ok()?.filter(|(_, metadata)| metadata.is_dir())?;
         Some(Self { path: reached, label: self.name(&format!("{path}/")) })
     }
 
     /// In name order. The kind of a link is "link", whatever it leads to.
-    pub fn entries(&self, notes: &mut Notes) -> Vec<(String, FileType)> {
+    pub(crate) fn entries(&self, notes: &mut Notes) -> Vec<(String, FileType)> {
         let entry = |entry: std::io::Result<fs::DirEntry>| {
             entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))
         };
@@ -88,12 +88,12 @@ impl Folder {
         entries
     }
 
-    pub fn modified(&self, path: &str) -> Timestamp {
+    pub(crate) fn modified(&self, path: &str) -> Timestamp {
         let time = self.reach(path).ok().flatten().and_then(|(_, it)| it.modified().ok());
         time.and_then(|time| time.try_into().ok()).unwrap_or_default()
     }
 
-    pub fn bytes(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>, String> {
+    pub(crate) fn bytes(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>, String> {
         let Some((path, metadata)) = self.reach(path)? else { return Ok(None) };
         if !metadata.is_file() {
             return Err("it is not a plain file".to_owned());
@@ -107,7 +107,7 @@ impl Folder {
     }
 
     /// With each line ended by `\n`.
-    pub fn text(&self, path: &str, notes: &mut Notes) -> Option<String> {
+    pub(crate) fn text(&self, path: &str, notes: &mut Notes) -> Option<String> {
         let bytes = self.bytes(path, MAX_RECORD_FILE_BYTES);
         let bytes = bytes.inspect_err(|why| notes.leave(self.name(path), why)).ok()??;
         let (text, _, lossy) = encoding_rs::UTF_8.decode(&bytes);
@@ -120,7 +120,7 @@ impl Folder {
         Some(text)
     }
 
-    pub fn json(&self, path: &str, notes: &mut Notes) -> Option<Value> {
+    pub(crate) fn json(&self, path: &str, notes: &mut Notes) -> Option<Value> {
         let parsed = serde_json::from_str::<Value>(&self.text(path, notes)?);
         let why = match parsed {
             Ok(value) if value.is_object() => return Some(value),
@@ -131,14 +131,14 @@ impl Folder {
         None
     }
 
-    pub fn rows(&self, path: &str, notes: &mut Notes) -> Rows {
+    pub(crate) fn rows(&self, path: &str, notes: &mut Notes) -> Rows {
         let text = self.text(path, notes).unwrap_or_default();
         let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let row = |line: &str| serde_json::from_str(line.trim_start_matches('\u{feff}')).ok();
         lines.map(|(line, number)| (number, row(line).unwrap_or_default())).collect()
     }
 
-    pub fn note_damage(&self, path: &str, lines: &[usize], notes: &mut Notes) {
+    pub(crate) fn note_damage(&self, path: &str, lines: &[usize], notes: &mut Notes) {
         if !lines.is_empty() {
             notes.leave(self.lines_of(path, lines), "damaged; the rest of the file is taken");
         }

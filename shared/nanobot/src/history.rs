@@ -18,7 +18,7 @@ const DREAM_CURSOR: &str = "memory/.dream_cursor";
 const LEGACY: &str = "HISTORY.md";
 
 /// Whether this path in the workspace is read here.
-pub fn is_source(path: &str) -> bool {
+pub(crate) fn is_source(path: &str) -> bool {
     [ROWS, DREAM_CURSOR, "memory/.cursor"].contains(&path) || is_legacy(path)
 }
 
@@ -34,7 +34,7 @@ struct Entry {
     text: String,
 }
 
-pub fn read(workspace: &Folder, zone: &TimeZone, notes: &mut Notes) -> Vec<Summary> {
+pub(crate) fn read(workspace: &Folder, zone: &TimeZone, notes: &mut Notes) -> Vec<Summary> {
     let (mut summaries, mut damaged, mut undreamt) = (Vec::new(), Vec::new(), 0);
     let mut add = |Entry { time, text }: Entry, chat: Option<String>, modified: Timestamp| {
         let at = time.as_deref().and_then(|time| fields::time(time, zone)).unwrap_or(modified);

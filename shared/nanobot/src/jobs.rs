@@ -18,7 +18,7 @@ const ACTIONS: &str = "cron/action.jsonl";
 const WHOSE: &str = "nanobot did not keep whose it is; ask for it again in that chat";
 const TERMINAL: &str = "direct";
 
-pub fn read(
+pub(crate) fn read(
     home: &Folder,
     workspace: Option<&Folder>,
     places: &mut Places,
@@ -147,7 +147,7 @@ fn origin(written: &Value, places: &mut Places) -> Result<Place, String> {
 }
 
 /// Once it is known whose it is: pauses a job that has no channel to wait for.
-pub fn settle(job: &mut Job, notes: &mut Notes) {
+pub(crate) fn settle(job: &mut Job, notes: &mut Notes) {
     let channel = job.session.as_str().split(':').next().unwrap_or_default().to_owned();
     if places::is_supported(&channel) || job.maker.id.ends_with(":owner") {
         return;

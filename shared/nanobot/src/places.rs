@@ -15,8 +15,8 @@ const SUPPORTED: &str =
     "telegram slack feishu discord whatsapp dingtalk qq wecom teams matrix email mochat";
 /// nanobot's other chat apps. A plugin's is known from the config.
 const OTHERS: &str = "mattermost napcat signal weixin";
-pub const WEB: &str = "websocket";
-pub const NEEDS_CONFIG: &str = "it depends on config.json; mend that and import again";
+pub(crate) const WEB: &str = "websocket";
+pub(crate) const NEEDS_CONFIG: &str = "it depends on config.json; mend that and import again";
 const MAX_ID_BYTES: usize = 200;
 const FEISHU_APART: &str =
     "nanobot kept each exchange in a Feishu group apart, so the group starts afresh";
@@ -26,12 +26,12 @@ const MAIL_APART: &str = "here each thread of mail is a chat of its own, which s
 const NO_NUMBER: &str = "WhatsApp's Cloud API reaches only people, by their phone number";
 
 /// Whether we have a channel for the app of a channel so named.
-pub fn is_supported(channel: &str) -> bool {
+pub(crate) fn is_supported(channel: &str) -> bool {
     SUPPORTED.split(' ').any(|name| name == app(channel))
 }
 
 /// Why a channel that is not supported has no counterpart.
-pub fn lack(channel: &str) -> String {
+pub(crate) fn lack(channel: &str) -> String {
     match channel {
         "weixin" => "Dormouse's weixin channel is an Official Account, where ids differ".into(),
         _ => format!("Dormouse has no {channel} channel"),
@@ -43,7 +43,7 @@ fn app(channel: &str) -> &str {
 }
 
 /// nanobot calls a second bot `feishu.NAME`.
-pub fn channel_name(theirs: &str) -> String {
+pub(crate) fn channel_name(theirs: &str) -> String {
     if theirs == "msteams" {
         return "teams".to_owned();
     }
@@ -52,7 +52,7 @@ pub fn channel_name(theirs: &str) -> String {
 }
 
 /// Those of `ids` that can be recognised. On Telegram nanobot also takes `ID|NAME`, and a name.
-pub fn people(channel: &str, ids: &[String], what: &str, notes: &mut Notes) -> Vec<Scope> {
+pub(crate) fn people(channel: &str, ids: &[String], what: &str, notes: &mut Notes) -> Vec<Scope> {
     let mut people = Vec::new();
     for written in ids.iter().filter(|id| *id != "*") {
         let id = written.split('|').next().unwrap_or_default();
@@ -84,7 +84,7 @@ pub fn people(channel: &str, ids: &[String], what: &str, notes: &mut Notes) -> V
 }
 
 /// The sender of messages whose author nanobot did not keep.
-pub fn unknown_in(scope: &Scope) -> String {
+pub(crate) fn unknown_in(scope: &Scope) -> String {
     match scope {
         Scope::Person { channel, .. } | Scope::Group { channel, .. } => {
             format!("{channel}:unknown")
@@ -93,7 +93,7 @@ pub fn unknown_in(scope: &Scope) -> String {
     }
 }
 
-pub struct Place {
+pub(crate) struct Place {
     pub session: SessionKey,
     pub scope: Scope,
     pub heir: Heir,
@@ -102,7 +102,7 @@ pub struct Place {
     pub caveat: Option<String>,
 }
 
-pub struct Places {
+pub(crate) struct Places {
     channels: BTreeSet<String>,
     /// By channel, the ids of those who are heard there.
     heard: BTreeMap<String, Vec<String>>,
@@ -113,7 +113,7 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn new(mut channels: BTreeSet<String>, people: &[Scope]) -> Self {
+    pub(crate) fn new(mut channels: BTreeSet<String>, people: &[Scope]) -> Self {
         channels.extend(OTHERS.split(' ').map(str::to_owned));
         let mut heard = BTreeMap::<_, Vec<_>>::new();
         for person in people {
@@ -125,12 +125,12 @@ impl Places {
         Self { channels, heard, slack_people: BTreeMap::new(), lacks_config: false }
     }
 
-    pub fn heard_on(&self, channel: &str) -> &[String] {
+    pub(crate) fn heard_on(&self, channel: &str) -> &[String] {
         self.heard.get(channel).map_or(&[], Vec::as_slice)
     }
 
     /// The error says why `key` has no counterpart.
-    pub fn locate(&self, key: &str) -> Result<Place, String> {
+    pub(crate) fn locate(&self, key: &str) -> Result<Place, String> {
         let (theirs, rest) = key.split_once(':').unwrap_or((Mailbox::CHANNEL, key));
         let channel = channel_name(theirs);
         match theirs {
@@ -245,7 +245,7 @@ enum Party<'a> {
     Unknown,
 }
 
-pub fn guest(id: String) -> Sender {
+pub(crate) fn guest(id: String) -> Sender {
     Sender { id, name: None, owner: false }
 }
 
@@ -254,7 +254,7 @@ fn names_a_folder(scope: &Scope) -> Result<(), String> {
     fits.then_some(()).ok_or_else(|| "its id is too long to name a folder".to_owned())
 }
 
-pub fn owners(channel: &str, chat: &str) -> Result<Place, String> {
+pub(crate) fn owners(channel: &str, chat: &str) -> Result<Place, String> {
     let session = SessionKey::new(channel, chat, None).map_err(|error| error.to_string())?;
     let sender = Sender { id: format!("{channel}:owner"), name: None, owner: true };
     Ok(Place { session, scope: Scope::Owner, heir: Heir::Session, sender, caveat: None })

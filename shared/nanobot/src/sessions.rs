@@ -18,12 +18,12 @@ const FOLDER: &str = "sessions";
 const MAX_UNCLAIMED_BYTES: usize = 30 * 1024;
 const CAVEATS_NAMED: usize = 5;
 
-pub struct Clocks<'a> {
+pub(crate) struct Clocks<'a> {
     pub written: &'a TimeZone,
     pub shown: &'a TimeZone,
 }
 
-pub fn read(
+pub(crate) fn read(
     home: &Folder,
     workspace: Option<&Folder>,
     id: Option<&str>,

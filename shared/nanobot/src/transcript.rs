@@ -15,7 +15,7 @@ const CONTEXT_END: &str = "[/Runtime Context]";
 const AUTOMATIC: [&str; 4] =
     ["_hidden_history", "_automation_turn", "_cron_turn", "injected_event"];
 
-pub struct Transcript<'a> {
+pub(crate) struct Transcript<'a> {
     zone: &'a TimeZone,
     /// For a row that has no time of its own.
     time: Timestamp,
@@ -27,13 +27,13 @@ pub struct Transcript<'a> {
 }
 
 impl<'a> Transcript<'a> {
-    pub fn new(zone: &'a TimeZone, time: Timestamp, max_text_bytes: usize) -> Self {
+    pub(crate) fn new(zone: &'a TimeZone, time: Timestamp, max_text_bytes: usize) -> Self {
         let (lines, damaged, is_cut) = Default::default();
         Self { zone, time, max_text_bytes, lines, damaged, is_cut }
     }
 
     /// Commands and their answers are passed over, as is the model's reasoning.
-    pub fn push(&mut self, number: usize, row: &Value) {
+    pub(crate) fn push(&mut self, number: usize, row: &Value) {
         let is_set = |key| row.get(key).is_some_and(|it| !it.is_null() && *it != false);
         let (Some(role), Some(whole)) = (row.get("role").and_then(Value::as_str), content(row))
         else {

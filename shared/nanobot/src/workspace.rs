@@ -46,7 +46,7 @@ impl WorkspaceFile {
 
 /// `named` is a path on the machine that nanobot ran on, and `home` may be a copy. So only the end
 /// of that path counts, and nothing outside `home` is read.
-pub fn find(home: &Folder, named: Option<&str>, notes: &mut Notes) -> Option<Folder> {
+pub(crate) fn find(home: &Folder, named: Option<&str>, notes: &mut Notes) -> Option<Folder> {
     let named = named.unwrap_or(USUAL);
     let parts = Vec::from_iter(named.split(['/', '\\']).filter(|it| !matches!(*it, "" | ".")));
     if parts.last() == Some(&".nanobot") || Path::new(named) == home.path() {
@@ -63,7 +63,7 @@ pub fn find(home: &Folder, named: Option<&str>, notes: &mut Notes) -> Option<Fol
     folder
 }
 
-pub fn files(
+pub(crate) fn files(
     workspace: &Folder,
     home: &Folder,
     skills_off: &[String],
@@ -152,7 +152,7 @@ fn review_skills(files: &mut Vec<WorkspaceFile>, off: &[String], notes: &mut Not
 }
 
 /// What else is in nanobot's folder.
-pub fn note_the_rest(home: &Folder, workspace: Option<&Folder>, notes: &mut Notes) {
+pub(crate) fn note_the_rest(home: &Folder, workspace: Option<&Folder>, notes: &mut Notes) {
     if workspace.is_some_and(|it| it.path() == home.path()) {
         return;
     }

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::OfflineError;
 
-pub struct Checkpoint {
+pub(crate) struct Checkpoint {
     pub owner: &'static str,
     pub name: &'static str,
     pub revision: &'static str,
@@ -15,13 +15,13 @@ pub struct Checkpoint {
     pub weights: Part,
 }
 
-pub struct Part {
+pub(crate) struct Part {
     pub name: &'static str,
     pub bytes: u64,
     pub sha256: &'static str,
 }
 
-pub const SMOLLM2: Checkpoint = Checkpoint {
+pub(crate) const SMOLLM2: Checkpoint = Checkpoint {
     owner: "HuggingFaceTB",
     name: "SmolLM2-360M-Instruct",
     revision: "a10cc1512eabd3dde888204e902eca88bddb4951",
@@ -42,7 +42,7 @@ pub const SMOLLM2: Checkpoint = Checkpoint {
     },
 };
 
-pub const MINILM: Checkpoint = Checkpoint {
+pub(crate) const MINILM: Checkpoint = Checkpoint {
     owner: "sentence-transformers",
     name: "all-MiniLM-L6-v2",
     revision: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
@@ -64,7 +64,7 @@ pub const MINILM: Checkpoint = Checkpoint {
 };
 
 /// What its files hold.
-pub struct Contents {
+pub(crate) struct Contents {
     pub config: Vec<u8>,
     pub tokenizer: Vec<u8>,
     pub weights: Vec<u8>,
@@ -72,7 +72,7 @@ pub struct Contents {
 
 impl Checkpoint {
     /// `None` if a file is missing or damaged. Damaged ones are removed.
-    pub fn read(&self, folder: &Path) -> Result<Option<Contents>, OfflineError> {
+    pub(crate) fn read(&self, folder: &Path) -> Result<Option<Contents>, OfflineError> {
         let read = |part: &Part| part.read(folder);
         Ok(match (read(&self.config)?, read(&self.tokenizer)?, read(&self.weights)?) {
             (Some(config), Some(tokenizer), Some(weights)) => {
@@ -83,7 +83,7 @@ impl Checkpoint {
     }
 
     /// Judged by size, which is quick. [`Checkpoint::read`] checks the content.
-    pub fn missing_from(&self, folder: &Path) -> Vec<&Part> {
+    pub(crate) fn missing_from(&self, folder: &Path) -> Vec<&Part> {
         let is_there = |part: &Part| {
             std::fs::metadata(folder.join(part.name)).is_ok_and(|file| file.len() == part.bytes)
         };
@@ -93,7 +93,7 @@ impl Checkpoint {
 }
 
 impl Part {
-    pub fn matches(&self, hash: Sha256) -> bool {
+    pub(crate) fn matches(&self, hash: Sha256) -> bool {
         hex::encode(hash.finalize()) == self.sha256
     }
 

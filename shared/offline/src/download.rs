@@ -21,7 +21,7 @@ const MAX_REDIRECTS: usize = 5;
 const BAR: &str = "Downloading {msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
 
 /// Reads the checkpoint from `folder`, first downloading whatever is missing or damaged.
-pub async fn obtain(
+pub(crate) async fn obtain(
     checkpoint: &'static Checkpoint,
     hub: &str,
     folder: &Path,

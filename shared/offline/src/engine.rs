@@ -18,7 +18,7 @@ const PENALTY_WINDOW: usize = 64;
 /// A run of this many tokens, written for the third time, is a loop.
 const LOOP_TOKENS: usize = 16;
 
-pub struct Engine {
+pub(crate) struct Engine {
     pub template: Template,
     model: Llama,
     blank: Cache,
@@ -27,7 +27,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn load(Contents { config, tokenizer, weights }: Contents) -> Result<Self> {
+    pub(crate) fn load(Contents { config, tokenizer, weights }: Contents) -> Result<Self> {
         let config: LlamaConfig = serde_json::from_slice(&config)?;
         let config = config.into_config(false);
         let template = Template::new(&tokenizer)?;
@@ -41,7 +41,7 @@ impl Engine {
     }
 
     /// Sends whole characters to `out`, and fails as soon as nobody listens.
-    pub fn generate(
+    pub(crate) fn generate(
         &mut self,
         prompt: &[u32],
         max_tokens: usize,

@@ -4,16 +4,16 @@ use dormouse_core::ports::{Content, ModelRequest, RequestMessage};
 use tokenizers::{Result, Tokenizer};
 
 /// A role and what it said.
-pub type Turn = (&'static str, String);
+pub(crate) type Turn = (&'static str, String);
 
-pub struct Template {
+pub(crate) struct Template {
     pub tokenizer: Tokenizer,
     start: u32,
     end: u32,
 }
 
 impl Template {
-    pub fn new(tokenizer_json: &[u8]) -> Result<Self> {
+    pub(crate) fn new(tokenizer_json: &[u8]) -> Result<Self> {
         let mut tokenizer = Tokenizer::from_bytes(tokenizer_json)?;
         // Despite its name, this makes the text of a special token encode as ordinary text.
         tokenizer.set_encode_special_tokens(true);
@@ -22,7 +22,7 @@ impl Template {
     }
 
     /// `turns`, then the opening of the assistant's.
-    pub fn encode(&self, turns: &[Turn]) -> Result<Vec<u32>> {
+    pub(crate) fn encode(&self, turns: &[Turn]) -> Result<Vec<u32>> {
         let plain = |text: &str| -> Result<Vec<u32>> {
             Ok(self.tokenizer.encode_fast(text, false)?.get_ids().to_vec())
         };
@@ -37,13 +37,13 @@ impl Template {
     }
 
     /// Any control token ends the reply: after one, the model would speak for someone else.
-    pub fn is_control(&self, token: u32) -> bool {
+    pub(crate) fn is_control(&self, token: u32) -> bool {
         self.tokenizer.get_added_vocabulary().get_added_tokens_decoder().contains_key(&token)
     }
 }
 
 /// A tiny model is sent no images, calls or results.
-pub fn turns(request: &ModelRequest) -> Vec<Turn> {
+pub(crate) fn turns(request: &ModelRequest) -> Vec<Turn> {
     let said = request.messages.iter().filter_map(|message| match message {
         RequestMessage::User(parts) => {
             let texts = parts.iter().filter_map(|part| match part {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 /// earlier requests are marked again. One is the previous request's. The other is that of the
 /// previous turn's first request, which is all that still matches once the turn's reasoning has
 /// been dropped.
-pub fn marked(messages: &[RequestMessage]) -> Vec<usize> {
+pub(crate) fn marked(messages: &[RequestMessage]) -> Vec<usize> {
     let newest_first = || messages.iter().enumerate().rev();
     let ends = newest_first().filter(|(_, it)| !matches!(it, RequestMessage::Assistant { .. }));
     let opening = newest_first().skip(1).find(|(_, it)| matches!(it, RequestMessage::User(_)));
@@ -21,7 +21,7 @@ pub fn marked(messages: &[RequestMessage]) -> Vec<usize> {
 }
 
 /// Anthropic's mark, which gateways take too.
-pub fn with_mark(mut blocks: Vec<Value>, is_marked: bool) -> Value {
+pub(crate) fn with_mark(mut blocks: Vec<Value>, is_marked: bool) -> Value {
     if let Some(Value::Object(last)) = blocks.last_mut().filter(|_| is_marked) {
         last.insert("cache_control".to_owned(), json!({"type": "ephemeral"}));
     }

@@ -87,7 +87,7 @@ const NO_IMAGES: &[&str] = &["image input"];
 const MALFORMED_OUTPUT: &[&str] = &["tool_use_failed"];
 
 /// What a service said, before or after its 200.
-pub fn refused(status: u16, code: &str, message: &str) -> ModelError {
+pub(crate) fn refused(status: u16, code: &str, message: &str) -> ModelError {
     let words = format!("{code} {message}").to_lowercase();
     let says = |phrases| contains_any(&words, phrases);
     let kind = match status {
@@ -122,12 +122,12 @@ pub fn refused(status: u16, code: &str, message: &str) -> ModelError {
 }
 
 /// Some content filters give their verdict as a 400.
-pub fn is_filtered(error: &ModelError) -> bool {
+pub(crate) fn is_filtered(error: &ModelError) -> bool {
     error.kind == Kind::Invalid && contains_any(&error.detail.to_lowercase(), FILTERED)
 }
 
 /// A call's outcome, with its error fit for a log.
-pub fn concluded(
+pub(crate) fn concluded(
     outcome: Result<ModelReply, ModelError>,
     target: &Target,
 ) -> Result<ModelReply, ModelError> {
@@ -139,17 +139,17 @@ pub fn concluded(
     })
 }
 
-pub fn broken(detail: impl Into<String>) -> ModelError {
+pub(crate) fn broken(detail: impl Into<String>) -> ModelError {
     ModelError::cut_off(detail)
 }
 
-pub async fn unless_idle<T>(progress: impl Future<Output = T>) -> Result<T, ModelError> {
+pub(crate) async fn unless_idle<T>(progress: impl Future<Output = T>) -> Result<T, ModelError> {
     let stalled = |_| broken(format!("the server sent nothing for {IDLE_TIMEOUT:?}"));
     tokio::time::timeout(IDLE_TIMEOUT, progress).await.map_err(stalled)
 }
 
 /// Makes the detail fit for a log. The key goes first, since a cut could leave half of it.
-pub fn scrubbed(mut error: ModelError, key: Option<&SecretString>) -> ModelError {
+pub(crate) fn scrubbed(mut error: ModelError, key: Option<&SecretString>) -> ModelError {
     if let Some(key) = key {
         error.detail = error.detail.replace(key.expose_secret(), "[redacted]");
     }
@@ -157,7 +157,7 @@ pub fn scrubbed(mut error: ModelError, key: Option<&SecretString>) -> ModelError
 }
 
 /// As [`scrubbed`], for all of a target's secrets.
-pub fn scrubbed_for(mut error: ModelError, target: &Target) -> ModelError {
+pub(crate) fn scrubbed_for(mut error: ModelError, target: &Target) -> ModelError {
     let secrets = target.secrets();
     // The escaped forms of a short one would be found everywhere.
     let long = secrets.iter().map(String::as_str).filter(|it| it.len() >= MIN_SECRET_BYTES);

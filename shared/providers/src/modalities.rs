@@ -43,7 +43,7 @@ const TEXT_ONLY: &[&str] = &[
 const PDF_READERS: &[&str] = &["claude", "gemini", "gpt-4", "gpt-5", "gpt-6", "o1", "o3", "o4"];
 
 /// `None` if the name does not tell.
-pub fn sees(model: &str) -> Option<bool> {
+pub(crate) fn sees(model: &str) -> Option<bool> {
     let slug = slug(model);
     if contains_any(&slug, SIGHTED) {
         return Some(true);
@@ -51,6 +51,6 @@ pub fn sees(model: &str) -> Option<bool> {
     starts_with_any(&slug, TEXT_ONLY).then_some(false)
 }
 
-pub fn reads_pdfs(model: &str) -> bool {
+pub(crate) fn reads_pdfs(model: &str) -> bool {
     starts_with_any(&slug(model), PDF_READERS)
 }

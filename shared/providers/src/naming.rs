@@ -29,7 +29,7 @@ pub fn resolve_name(
 }
 
 /// `model` as `row` knows it: some write its vendor before it.
-pub fn as_known_to(row: Option<&Row>, model: &str) -> String {
+pub(crate) fn as_known_to(row: Option<&Row>, model: &str) -> String {
     let vendor = Row::of_model(model).into_iter().find_map(|vendor| vendor.namespace);
     with_namespace(row, vendor, model)
 }

@@ -5,17 +5,17 @@ mod rows;
 use dormouse_config::Protocol;
 use url::Url;
 
-pub use rows::ROWS;
+pub(crate) use rows::ROWS;
 
 pub const DEFAULT_BEDROCK_MODEL: &str = "bedrock/global.amazon.nova-2-lite-v1:0";
-pub const TITAN: &str = "amazon.titan-embed-text-v2:0";
-pub const OPENAI_EMBEDDINGS: &str = "text-embedding-3-small";
+pub(crate) const TITAN: &str = "amazon.titan-embed-text-v2:0";
+pub(crate) const OPENAI_EMBEDDINGS: &str = "text-embedding-3-small";
 
 const AZURE_DOMAINS: [&str; 3] =
     [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Row {
+pub(crate) struct Row {
     pub name: &'static str,
     pub kind: Kind,
     pub protocol: Protocol,
@@ -35,7 +35,7 @@ pub struct Row {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     /// It is chosen only by its name or its keywords.
     Vendor,
     /// It resells the vendors' models, so it can stand in for a vendor that has no key.
@@ -47,13 +47,13 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Login {
+pub(crate) enum Login {
     Copilot,
     Codex,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Quirk {
+pub(crate) enum Quirk {
     /// The output limit is called `max_completion_tokens`.
     CompletionTokens,
     /// It refuses an output limit.
@@ -88,7 +88,7 @@ pub enum Quirk {
 
 /// How chat completions carries the `reasoning` setting, where not as a plain `reasoning_effort`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Switch {
+pub(crate) enum Switch {
     /// `reasoning_effort`, with these words for none, low, medium and high.
     Efforts([&'static str; 4]),
     /// `thinking.type`, which is only on or off.
@@ -104,17 +104,17 @@ pub enum Switch {
 }
 
 impl Row {
-    pub fn named(name: &str) -> Option<&'static Self> {
+    pub(crate) fn named(name: &str) -> Option<&'static Self> {
         ROWS.iter().find(|row| row.name == name)
     }
 
     /// The service that issued `key`, if its start tells.
-    pub fn of_key(key: &str) -> Option<&'static Self> {
+    pub(crate) fn of_key(key: &str) -> Option<&'static Self> {
         ROWS.iter().find(|row| starts_with_any(key, row.key_prefixes))
     }
 
     /// The rows that have the longest keyword that `model` starts with.
-    pub fn of_model(model: &str) -> Vec<&'static Self> {
+    pub(crate) fn of_model(model: &str) -> Vec<&'static Self> {
         let model = model.to_lowercase();
         let fit = |row: &Self| {
             row.keywords
@@ -127,7 +127,7 @@ impl Row {
         ROWS.iter().filter(|row| best.is_some() && fit(row) == best).collect()
     }
 
-    pub fn is_at(&self, address: &Url) -> bool {
+    pub(crate) fn is_at(&self, address: &Url) -> bool {
         if self.protocol == Protocol::Azure {
             let host = address.host_str().filter(|_| address.scheme() == "https");
             return host.is_some_and(|host| AZURE_DOMAINS.iter().any(|end| host.ends_with(end)));
@@ -142,18 +142,18 @@ fn stem(address: &str) -> &str {
     without_endpoint(address).trim_end_matches("/v1")
 }
 
-pub fn without_endpoint(address: &str) -> &str {
+pub(crate) fn without_endpoint(address: &str) -> &str {
     let address = address.trim_end_matches('/');
     let endings = ["/chat/completions", "/responses", "/messages"];
     endings.iter().find_map(|ending| address.strip_suffix(ending)).unwrap_or(address)
 }
 
 /// A model's name in lower case, without whatever a gateway or a hub puts before it.
-pub fn slug(model: &str) -> String {
+pub(crate) fn slug(model: &str) -> String {
     model.rsplit('/').next().unwrap_or(model).to_lowercase()
 }
 
-pub fn starts_with_any(text: &str, starts: &[&str]) -> bool {
+pub(crate) fn starts_with_any(text: &str, starts: &[&str]) -> bool {
     starts.iter().any(|start| text.starts_with(start))
 }
 

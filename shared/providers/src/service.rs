@@ -8,24 +8,24 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::registry::{Kind, ROWS, Row};
 use crate::{Env, SetupError, variable};
 
-pub struct Service<'a> {
+pub(crate) struct Service<'a> {
     pub name: &'a str,
     pub settings: Provider,
     pub row: Option<&'static Row>,
 }
 
 impl<'a> Service<'a> {
-    pub fn of(name: &'a str, providers: &BTreeMap<String, Provider>) -> Self {
+    pub(crate) fn of(name: &'a str, providers: &BTreeMap<String, Provider>) -> Self {
         let settings = providers.get(name).cloned().unwrap_or_default();
         Self { name, row: row(name, &settings), settings }
     }
 
     /// The row, if calls go to its own address and not to some proxy.
-    pub fn at_home(&self) -> Option<&'static Row> {
+    pub(crate) fn at_home(&self) -> Option<&'static Row> {
         self.row.filter(|row| self.settings.api_base.as_ref().is_none_or(|url| row.is_at(url)))
     }
 
-    pub fn protocol(&self) -> Option<Protocol> {
+    pub(crate) fn protocol(&self) -> Option<Protocol> {
         // What stands in for these two most often speaks chat completions.
         let is_stand_in = matches!(self.name, "openai" | "anthropic") && self.at_home().is_none();
         let by_row = self.row.filter(|_| !is_stand_in).map(|row| row.protocol);
@@ -33,7 +33,7 @@ impl<'a> Service<'a> {
         self.settings.protocol.or(by_row).or(by_address)
     }
 
-    pub fn key(&self, env: &Env<'_>) -> Result<Option<SecretString>, SetupError> {
+    pub(crate) fn key(&self, env: &Env<'_>) -> Result<Option<SecretString>, SetupError> {
         let provider = self.name.to_owned();
         let home = self.at_home().filter(|row| row.kind != Kind::Local && row.login.is_none());
         // A key from the environment is meant for its own service, and yields to a chosen profile.
@@ -56,7 +56,7 @@ impl<'a> Service<'a> {
     }
 
     /// A damaged key counts, so that it is reported and not passed over.
-    pub fn has_key(&self, env: &Env<'_>) -> bool {
+    pub(crate) fn has_key(&self, env: &Env<'_>) -> bool {
         matches!(self.key(env), Ok(Some(_)) | Err(SetupError::BadKey(_)))
     }
 }

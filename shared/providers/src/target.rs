@@ -15,11 +15,11 @@ use url::Url;
 
 use crate::registry::{Kind, Login, Quirk, Row, slug};
 use crate::service::Service;
-pub use crate::setup_error::SetupError;
+pub(crate) use crate::setup_error::SetupError;
 use crate::{AwsChoice, Env, modalities, naming};
 
 #[derive(Clone)]
-pub struct Target {
+pub(crate) struct Target {
     pub provider: String,
     /// As the service knows it.
     pub model: String,
@@ -40,7 +40,7 @@ pub struct Target {
 
 impl Target {
     /// `name` is `provider/model`.
-    pub fn resolve(
+    pub(crate) fn resolve(
         name: &str,
         providers: &BTreeMap<String, Provider>,
         env: &Env<'_>,
@@ -77,55 +77,55 @@ impl Target {
         })
     }
 
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.name.clone()
     }
 
-    pub fn has(&self, quirk: Quirk) -> bool {
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
     }
 
-    pub fn aws_choice(&self) -> AwsChoice {
+    pub(crate) fn aws_choice(&self) -> AwsChoice {
         AwsChoice { profile: self.settings.profile.clone(), region: self.settings.region.clone() }
     }
 
-    pub fn client(&self) -> Result<&Client, NetError> {
+    pub(crate) fn client(&self) -> Result<&Client, NetError> {
         let Some(proxy) = &self.settings.proxy else { return dormouse_net::client() };
         let build = || dormouse_net::client_through(proxy.expose_secret());
         self.proxied.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
     /// A chat call's body, with the user's fields merged over it.
-    pub fn with_body(&self, mut body: Value) -> Value {
+    pub(crate) fn with_body(&self, mut body: Value) -> Value {
         merge(&mut body, &self.body);
         body
     }
 
     /// Of OpenAI's models, these cannot be told not to reason.
-    pub fn always_reasons(&self) -> bool {
+    pub(crate) fn always_reasons(&self) -> bool {
         let model = slug(&self.model);
         model.starts_with("gpt-6") && model.ends_with("astra")
             || model.starts_with("gpt-6.") && model.ends_with("sol")
     }
 
     /// Chat completions would take tools for it only with reasoning off.
-    pub fn needs_responses(&self) -> bool {
+    pub(crate) fn needs_responses(&self) -> bool {
         let is_chosen = self.settings.protocol == Some(Protocol::OpenAi);
         self.always_reasons() && self.has(Quirk::ToolsWithoutReasoning) && !is_chosen
     }
 
     /// The `reasoning` setting, or the nearest that the model has.
-    pub fn effort(&self) -> Option<Effort> {
+    pub(crate) fn effort(&self) -> Option<Effort> {
         let refused = |effort| effort == Effort::None && self.always_reasons();
         self.settings.reasoning.map(|effort| if refused(effort) { Effort::Low } else { effort })
     }
 
-    pub fn caches(&self) -> bool {
+    pub(crate) fn caches(&self) -> bool {
         self.settings.caching.unwrap_or(true)
     }
 
     /// The `prompt_cache_key`, where one is taken. Calls that share a system prompt share it.
-    pub fn cache_key(&self, request: &ModelRequest) -> Option<String> {
+    pub(crate) fn cache_key(&self, request: &ModelRequest) -> Option<String> {
         // Azure serves other makers' models too, and they refuse it.
         let foreign = self.protocol == Protocol::Azure && !slug(&self.model).starts_with("gpt");
         let known = self.native && !foreign || self.settings.caching == Some(true);
@@ -134,7 +134,7 @@ impl Target {
     }
 
     /// What an error must not repeat.
-    pub fn secrets(&self) -> Vec<String> {
+    pub(crate) fn secrets(&self) -> Vec<String> {
         let proxy = self.settings.proxy.as_ref().and_then(|it| Url::parse(it.expose_secret()).ok());
         let password = proxy.as_ref().and_then(Url::password);
         let values = self.headers.values().filter(|value| value.is_sensitive());
@@ -146,7 +146,7 @@ impl Target {
     }
 
     /// What the row and the model's name suggest, unless the settings say otherwise.
-    pub fn guessed_profile(&self) -> ModelProfile {
+    pub(crate) fn guessed_profile(&self) -> ModelProfile {
         let vision = modalities::sees(&self.model).unwrap_or(!self.has(Quirk::TextOnly));
         let carried = match self.protocol {
             Protocol::Responses | Protocol::Anthropic => self.login.is_none(),
@@ -156,7 +156,7 @@ impl Target {
     }
 
     /// The guesses stand unless the settings say otherwise. A PDF's pages are seen as images.
-    pub fn profile_with(&self, vision: bool, documents: bool) -> ModelProfile {
+    pub(crate) fn profile_with(&self, vision: bool, documents: bool) -> ModelProfile {
         let vision = self.settings.vision.unwrap_or(vision);
         ModelProfile {
             name: self.name(),

@@ -7,19 +7,19 @@ use serde_json::{Value, json};
 /// A key of `Reasoning::opaque`, which is stored.
 const PLACE: &str = "after";
 
-pub enum Part<'a> {
+pub(crate) enum Part<'a> {
     Thought(&'a Reasoning),
     Text(&'a str),
     Call(&'a RequestCall),
 }
 
 /// The member of `Reasoning::opaque` that says how much of the reply came before it.
-pub fn place(text_bytes: usize, calls: usize) -> (String, Value) {
+pub(crate) fn place(text_bytes: usize, calls: usize) -> (String, Value) {
     (PLACE.to_owned(), json!([text_bytes, calls]))
 }
 
 /// Between two thoughts, text comes before calls. No text is blank.
-pub fn in_order<'a>(
+pub(crate) fn in_order<'a>(
     reasoning: &'a [Reasoning],
     text: Option<&'a str>,
     calls: &'a [RequestCall],

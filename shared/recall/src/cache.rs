@@ -19,10 +19,10 @@ type Shared = Arc<Mutex<Index>>;
 
 /// Most recently used first.
 #[derive(Default)]
-pub struct Cache(std::sync::Mutex<VecDeque<(Scope, Shared)>>);
+pub(crate) struct Cache(std::sync::Mutex<VecDeque<(Scope, Shared)>>);
 
 impl Cache {
-    pub fn of(&self, scope: &Scope, files: &Arc<dyn Files>) -> Result<Shared, Error> {
+    pub(crate) fn of(&self, scope: &Scope, files: &Arc<dyn Files>) -> Result<Shared, Error> {
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let position = entries.iter().position(|(known, _)| known == scope);
         let index = match position.and_then(|position| entries.remove(position)) {

@@ -20,7 +20,7 @@ const EVENTS_AT_ONCE: usize = 512;
 const TEXTS_AT_ONCE: usize = 16;
 const PARALLEL_READS: usize = 16;
 
-pub struct CatchUp<'a> {
+pub(crate) struct CatchUp<'a> {
     pub index: &'a mut Index,
     pub past: &'a Past,
     pub deadline: Instant,
@@ -28,7 +28,7 @@ pub struct CatchUp<'a> {
 
 impl CatchUp<'_> {
     /// Makes new events searchable by keyword, oldest first, and says whether that was all.
-    pub async fn take_in(&mut self) -> Result<bool, Error> {
+    pub(crate) async fn take_in(&mut self) -> Result<bool, Error> {
         loop {
             let known = newest_sources(&self.index.segments(), OVERLAP);
             let from = known.first().filter(|_| known.len() == OVERLAP).map(String::as_str);
@@ -59,7 +59,7 @@ impl CatchUp<'_> {
     }
 
     /// Gives passages their vectors, newest segment first, and says whether all have one.
-    pub async fn embed(&mut self, meaning: &Meaning<'_>) -> Result<bool, Error> {
+    pub(crate) async fn embed(&mut self, meaning: &Meaning<'_>) -> Result<bool, Error> {
         loop {
             let mut segments = self.index.segments().into_iter().enumerate();
             let waiting = segments.rfind(|(_, segment)| segment.unembedded(&meaning.space) > 0);
@@ -102,7 +102,7 @@ impl CatchUp<'_> {
 }
 
 /// For each pointer, its passage and when that was said, if the scope still has it.
-pub async fn read_back(
+pub(crate) async fn read_back(
     past: &Past,
     pointers: &[Pointer],
 ) -> Result<Vec<Option<(Timestamp, String)>>, Error> {

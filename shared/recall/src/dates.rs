@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 /// Both ends are included. A blank one is open, since models fill in every parameter.
-pub fn between(
+pub(crate) fn between(
     after: &str,
     before: &str,
     zone: &TimeZone,

@@ -11,7 +11,7 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// A text's vector, from a model that is thereby known to work.
-pub struct Meaning<'a> {
+pub(crate) struct Meaning<'a> {
     embedder: &'a dyn Embedder,
     meter: &'a dyn Meter,
     pub space: Space,
@@ -19,7 +19,7 @@ pub struct Meaning<'a> {
 }
 
 impl<'a> Meaning<'a> {
-    pub async fn of(
+    pub(crate) async fn of(
         text: &str,
         embedder: &'a dyn Embedder,
         meter: &'a dyn Meter,
@@ -33,7 +33,7 @@ impl<'a> Meaning<'a> {
     }
 
     /// A text that the model refuses gets an empty vector, so that it does not hold up the rest.
-    pub async fn vectors(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
+    pub(crate) async fn vectors(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
         if let Some(vectors) = self.unless_refused(texts).await? {
             return Ok(vectors);
         }

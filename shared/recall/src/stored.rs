@@ -21,7 +21,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_FILES: usize = 100_000;
 const PARALLEL_READS: usize = 8;
 
-pub struct Index {
+pub(crate) struct Index {
     files: Arc<dyn Files>,
     folder: FilePath,
     /// The name of the scope's first event, which `/forget` erases. Empty until it is open.
@@ -42,7 +42,7 @@ enum Slot {
 }
 
 impl Index {
-    pub fn new(files: Arc<dyn Files>, scope: &Scope) -> Result<Self, Error> {
+    pub(crate) fn new(files: Arc<dyn Files>, scope: &Scope) -> Result<Self, Error> {
         let folder = FilePath::new(format!("index/{}", scope.name()))?;
         let (origin, held, bytes_read) = Default::default();
         Ok(Self { files, folder, origin, start: 0, held, next: Expect::Absent, bytes_read })
@@ -50,7 +50,7 @@ impl Index {
 
     /// Reads the files unless they are held already, and says whether the scope has a past. What
     /// others have written since shows when this process next writes.
-    pub async fn open(&mut self, past: &Past) -> Result<bool, Error> {
+    pub(crate) async fn open(&mut self, past: &Past) -> Result<bool, Error> {
         let origin = origin(past).await?;
         if origin.is_empty() {
             self.discard().await?;
@@ -62,29 +62,29 @@ impl Index {
         Ok(!self.origin.is_empty())
     }
 
-    pub fn segments(&self) -> Vec<&Segment> {
+    pub(crate) fn segments(&self) -> Vec<&Segment> {
         self.held.iter().map(|(segment, _)| segment).collect()
     }
 
-    pub fn is_partial(&self) -> bool {
+    pub(crate) fn is_partial(&self) -> bool {
         self.start > 0
     }
 
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.segments().into_iter().map(Segment::bytes).sum()
     }
 
     /// From the file store, ever.
-    pub fn bytes_read(&self) -> usize {
+    pub(crate) fn bytes_read(&self) -> usize {
         self.bytes_read.load(Relaxed)
     }
 
-    pub fn unembedded(&self, space: &Space) -> usize {
+    pub(crate) fn unembedded(&self, space: &Space) -> usize {
         self.segments().iter().map(|segment| segment.unembedded(space)).sum()
     }
 
     /// A copy of the segment that takes new sources, and its position.
-    pub fn tail(&self) -> (usize, Segment) {
+    pub(crate) fn tail(&self) -> (usize, Segment) {
         match self.segments().last().copied() {
             Some(last) if !last.is_full() => (self.held.len() - 1, last.clone()),
             last => (self.held.len(), Segment::after(last, &self.origin)),
@@ -92,7 +92,12 @@ impl Index {
     }
 
     /// Stores `segment`, or if another writer came first, takes up what that one stored.
-    pub async fn save(&mut self, at: usize, segment: Segment, past: &Past) -> Result<(), Error> {
+    pub(crate) async fn save(
+        &mut self,
+        at: usize,
+        segment: Segment,
+        past: &Past,
+    ) -> Result<(), Error> {
         let bytes = segment.encode().ok_or_else(|| failure("a segment cannot be encoded"))?;
         let expect = self.held.get(at).map(|(_, version)| Expect::Version(version.clone()));
         let expect = expect.unwrap_or(self.next.clone());

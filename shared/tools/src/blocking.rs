@@ -2,7 +2,7 @@ use dormouse_core::ports::ToolError;
 
 /// Runs `work` on another thread. Going through a large file takes seconds, in which the turn must
 /// still renew its lease and hear /stop.
-pub async fn off_thread<T: Send + 'static>(
+pub(crate) async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, ToolError> {
     let failed = |_| ToolError("The tool failed, and changed nothing.".into());

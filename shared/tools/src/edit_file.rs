@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::arguments::{self, file_path, no_such_file};
 use crate::blocking::off_thread;
 
-pub struct EditFile;
+pub(crate) struct EditFile;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -9,7 +9,7 @@ use crate::arguments;
 use crate::page::Page;
 use crate::selection::Selection;
 
-pub struct FindFiles;
+pub(crate) struct FindFiles;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

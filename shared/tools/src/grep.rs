@@ -20,7 +20,7 @@ const MAX_TOTAL_BYTES: u64 = 32 << 20;
 const MAX_BYTES_EACH: u64 = 2 << 20;
 const READS_AT_ONCE: usize = 8;
 
-pub struct Grep;
+pub(crate) struct Grep;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

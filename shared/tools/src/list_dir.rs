@@ -8,7 +8,7 @@ use crate::arguments;
 use crate::page::Page;
 use crate::selection::{Selection, is_clutter};
 
-pub struct ListDir;
+pub(crate) struct ListDir;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

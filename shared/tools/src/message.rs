@@ -20,7 +20,7 @@ const MAX_BUTTONS_IN_ROW: usize = 5;
 const MAX_LABEL_BYTES: usize = 64;
 
 /// It sends nothing itself. The core commits its sends to the outbox along with its result.
-pub struct Message {
+pub(crate) struct Message {
     pub channels: Vec<String>,
 }
 

@@ -3,10 +3,10 @@
 use dormouse_core::ports::MAX_RESULT_CHARS;
 
 /// What a result may use, leaving room for the notes under it.
-pub const BODY_CHARS: usize = MAX_RESULT_CHARS - 1_000;
+pub(crate) const BODY_CHARS: usize = MAX_RESULT_CHARS - 1_000;
 const DEFAULT_LINES: usize = 200;
 
-pub struct Page {
+pub(crate) struct Page {
     offset: usize,
     limit: usize,
     /// Lines skipped or kept so far.
@@ -17,12 +17,12 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn new(offset: usize, limit: Option<usize>) -> Self {
+    pub(crate) fn new(offset: usize, limit: Option<usize>) -> Self {
         let limit = limit.unwrap_or(DEFAULT_LINES);
         Self { offset, limit, passed: 0, lines: Vec::new(), chars: 0, full: false }
     }
 
-    pub fn push(&mut self, line: String) {
+    pub(crate) fn push(&mut self, line: String) {
         if self.passed >= self.offset {
             self.chars += line.chars().count() + 1;
             self.full |= self.lines.len() >= self.limit || self.chars > BODY_CHARS;
@@ -35,12 +35,16 @@ impl Page {
     }
 
     /// A line has been turned away.
-    pub fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.full
     }
 
     /// The lines, or `if_empty`; then how to get the next page, and each of `notes`.
-    pub fn finish(mut self, if_empty: &str, notes: impl IntoIterator<Item = String>) -> String {
+    pub(crate) fn finish(
+        mut self,
+        if_empty: &str,
+        notes: impl IntoIterator<Item = String>,
+    ) -> String {
         if self.full {
             self.lines.push(format!("[There is more. Continue with offset={}.]", self.passed));
         } else if self.passed == 0 {

@@ -19,7 +19,7 @@ use crate::images::is_image;
 use crate::page::BODY_CHARS;
 
 /// Its results always fit, since this is how the model reads those that did not.
-pub struct ReadFile;
+pub(crate) struct ReadFile;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

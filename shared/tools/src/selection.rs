@@ -8,14 +8,14 @@ use globset::{GlobBuilder, GlobSet};
 const MAX_LISTED_FILES: usize = 9_999;
 const MAX_GLOB_CHARS: usize = 256;
 /// Listed and searched only when the path leads into them. The first holds oversized tool results.
-pub const CLUTTER: [&str; 5] = [".dormouse", ".git", ".venv", "__pycache__", "node_modules"];
+pub(crate) const CLUTTER: [&str; 5] = [".dormouse", ".git", ".venv", "__pycache__", "node_modules"];
 
 /// Whether listings of the folder above pass over `folder`.
-pub fn is_clutter(workspace: &Workspace, folder: &FilePath) -> bool {
+pub(crate) fn is_clutter(workspace: &Workspace, folder: &FilePath) -> bool {
     CLUTTER.contains(&folder.name()) || workspace.is_build_output(folder)
 }
 
-pub struct Selection {
+pub(crate) struct Selection {
     /// In path order.
     pub files: Vec<FileInfo>,
     /// The path named a file, not a folder.
@@ -27,7 +27,7 @@ pub struct Selection {
 
 impl Selection {
     /// The file at `path`, or those at any depth below it.
-    pub async fn at(workspace: &Workspace, path: &str) -> Result<Self, ToolError> {
+    pub(crate) async fn at(workspace: &Workspace, path: &str) -> Result<Self, ToolError> {
         let path = Workspace::resolve(path)?;
         if let Some(path) = &path
             && let Some(size) = size_of_file(workspace, path).await?
@@ -44,12 +44,12 @@ impl Selection {
     }
 
     /// The part of `path` below the selected folder.
-    pub fn relative<'a>(&self, path: &'a FilePath) -> &'a str {
+    pub(crate) fn relative<'a>(&self, path: &'a FilePath) -> &'a str {
         path.as_str().strip_prefix(&self.prefix).unwrap_or(path.as_str())
     }
 
     /// Drops the files that `glob` does not match by name or by path, if it is given.
-    pub fn narrow(mut self, glob: &str) -> Result<Self, ToolError> {
+    pub(crate) fn narrow(mut self, glob: &str) -> Result<Self, ToolError> {
         if glob.is_empty() {
             return Ok(self);
         }
@@ -61,7 +61,7 @@ impl Selection {
         Ok(Self { files, ..self })
     }
 
-    pub fn note(&self) -> Option<String> {
+    pub(crate) fn note(&self) -> Option<String> {
         self.truncated.then(|| {
             format!(
                 "Cut short: only the first {MAX_LISTED_FILES} files at most were looked at. \

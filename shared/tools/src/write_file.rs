@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::arguments::{self, file_path};
 
-pub struct WriteFile;
+pub(crate) struct WriteFile;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

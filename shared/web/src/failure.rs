@@ -18,43 +18,43 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
+    pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
         Self { status, code, message: message.into(), param: None }
     }
 
-    pub fn bad_request(message: impl Into<String>) -> Self {
+    pub(crate) fn bad_request(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "bad_request", message)
     }
 
-    pub fn not_found(message: impl Into<String>) -> Self {
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, "not_found", message)
     }
 
-    pub fn conflict(message: impl Into<String>) -> Self {
+    pub(crate) fn conflict(message: impl Into<String>) -> Self {
         Self::new(StatusCode::CONFLICT, "conflict", message)
     }
 
-    pub fn too_large(message: impl Into<String>) -> Self {
+    pub(crate) fn too_large(message: impl Into<String>) -> Self {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
     }
 
     /// The cause names tables and buckets, and the caller may be anyone, so it is only logged.
-    pub fn unavailable(cause: impl Display) -> Self {
+    pub(crate) fn unavailable(cause: impl Display) -> Self {
         tracing::error!(%cause, "a web request failed");
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", "Storage failed. Try again.")
     }
 
-    pub fn misconfigured(cause: impl Display) -> Self {
+    pub(crate) fn misconfigured(cause: impl Display) -> Self {
         let message = "The config does not load. `dormouse config check` says why.".to_owned();
         Self { message, ..Self::unavailable(cause) }
     }
 
     /// Names the part of the request that is at fault.
-    pub fn at(self, param: impl Into<String>) -> Self {
+    pub(crate) fn at(self, param: impl Into<String>) -> Self {
         Self { param: Some(param.into()), ..self }
     }
 
-    pub fn body(&self) -> Value {
+    pub(crate) fn body(&self) -> Value {
         let kind = match self.status {
             StatusCode::TOO_MANY_REQUESTS => self.code,
             status if status.is_server_error() => "server_error",

@@ -18,7 +18,7 @@ static SKIN: LazyLock<MadSkin> =
     LazyLock::new(|| MadSkin { inline_code: CompoundStyle::with_fg(CODE), ..MadSkin::default() });
 
 #[derive(Clone, Copy, Default)]
-pub struct Style {
+pub(super) struct Style {
     pub bold: bool,
     pub italic: bool,
     pub struck: bool,
@@ -26,26 +26,26 @@ pub struct Style {
 }
 
 #[derive(Clone)]
-pub struct Span {
+pub(super) struct Span {
     pub text: String,
     pub style: Style,
 }
 
 /// A table's row, as its cells.
-pub type Row = Vec<Vec<Span>>;
+pub(super) type Row = Vec<Vec<Span>>;
 
-pub fn code(line: &str) -> String {
+pub(super) fn code(line: &str) -> String {
     // A tab would move over what the row last held, and not erase it.
     line.replace('\t', "    ").with(CODE).to_string()
 }
 
-pub fn wrap(spans: &[Span], width: usize) -> Vec<String> {
+pub(super) fn wrap(spans: &[Span], width: usize) -> Vec<String> {
     let text = Text { lines: vec![Line::Normal(composite(spans))] };
     FmtText::from_text(&SKIN, text, Some(width)).to_string().lines().map(str::to_owned).collect()
 }
 
 /// The first row is the header.
-pub fn table(alignments: &[Alignment], rows: &[Row], width: usize) -> Vec<String> {
+pub(super) fn table(alignments: &[Alignment], rows: &[Row], width: usize) -> Vec<String> {
     let columns = alignments.len();
     let room = width.saturating_sub(DIVIDER_WIDTH * columns.saturating_sub(1));
     if room < MIN_COLUMN * columns {

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use crate::support::{ALL_CLEAR, Bot, PATIENCE, Ran, run};
 
-pub fn start(bot: &Bot, message: &str) -> Child {
+pub(super) fn start(bot: &Bot, message: &str) -> Child {
     let mut command = bot.home.command();
     command.args(["chat", "-m", message]).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.spawn().unwrap()
@@ -28,13 +28,13 @@ async fn hang(bot: &Bot) -> Child {
 }
 
 /// The exit code, stdout and stderr.
-pub async fn end(child: Child) -> (Option<i32>, String, String) {
+pub(super) async fn end(child: Child) -> (Option<i32>, String, String) {
     let Output { status, stdout, stderr } =
         timeout(PATIENCE, child.wait_with_output()).await.unwrap().unwrap();
     (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
 }
 
-pub fn ended(code: i32, stdout: &str, stderr: &str) -> (Option<i32>, String, String) {
+pub(super) fn ended(code: i32, stdout: &str, stderr: &str) -> (Option<i32>, String, String) {
     (Some(code), stdout.to_owned(), stderr.to_owned())
 }
 

@@ -8,7 +8,7 @@ use dormouse_fakes::Server;
 use serde_json::json;
 
 /// A stack whose every service is `server`, and an SDK that retries at once.
-pub fn stack_at(server: &Server) -> (SdkConfig, Resources) {
+pub(crate) fn stack_at(server: &Server) -> (SdkConfig, Resources) {
     let keys = Credentials::new("test", "secret-key", None, None, "test");
     let sdk = SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())

@@ -65,7 +65,7 @@ impl DingTalk {
     }
 }
 
-pub async fn exchange(request: RequestBuilder, timeout: Duration) -> Result<Value, Failure> {
+pub(super) async fn exchange(request: RequestBuilder, timeout: Duration) -> Result<Value, Failure> {
     checked(wire::call(request, timeout).await?)
 }
 
@@ -94,7 +94,7 @@ fn checked(reply: Reply) -> Result<Value, Failure> {
     Err(Failure { code: number.or(refuses_token.then_some(TOKEN_INVALID[0])), error })
 }
 
-pub fn string(reply: &Value, key: &str) -> Result<String, SendError> {
+pub(super) fn string(reply: &Value, key: &str) -> Result<String, SendError> {
     let found = reply.get(key).and_then(Value::as_str).map(str::to_owned);
     found.ok_or_else(|| SendError::Unknown(format!("DingTalk's answer lacks {key}")))
 }

@@ -5,18 +5,18 @@ use dormouse_core::text;
 use serde_json::Value;
 
 #[derive(Default)]
-pub struct Content {
+pub(super) struct Content {
     pub text: String,
     pub attachments: Vec<Attachment>,
 }
 
 /// The string under `key`, unless it is empty.
-pub fn field<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
+pub(super) fn field<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
     json.get(key)?.as_str().filter(|text| !text.is_empty())
 }
 
 impl Content {
-    pub fn read(kind: &str, json: &Value) -> Self {
+    pub(super) fn read(kind: &str, json: &Value) -> Self {
         // A quoted message's content may come as JSON in a string.
         let parsed = json.as_str().and_then(|json| serde_json::from_str(json).ok());
         let json = parsed.as_ref().unwrap_or(json);

@@ -15,9 +15,9 @@ use dormouse_core::ports::{Attachment, Channel, DownloadError, Payload, Piece, R
 use crate::markdown;
 use crate::token::TokenCache;
 use crate::wire::Http;
-pub use setup::GUIDE;
+pub(crate) use setup::GUIDE;
 
-pub struct DingTalk {
+pub(crate) struct DingTalk {
     name: String,
     settings: config::DingTalk,
     http: Http,
@@ -25,7 +25,7 @@ pub struct DingTalk {
 }
 
 impl DingTalk {
-    pub fn new(name: &str, settings: &config::DingTalk) -> Self {
+    pub(crate) fn new(name: &str, settings: &config::DingTalk) -> Self {
         Self {
             name: name.to_owned(),
             settings: settings.clone(),

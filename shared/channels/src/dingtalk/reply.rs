@@ -13,7 +13,7 @@ use crate::markdown::{Dialect, Limit, Unit, literal};
 use crate::{buttons, wire};
 
 /// The API takes 15,000 bytes. What is left over is for the title and the buttons' labels.
-pub const LIMITS: [Limit; 4] = [
+pub(super) const LIMITS: [Limit; 4] = [
     Limit { dialect: Dialect::SimpleMarkdown, unit: Unit::Utf16, most: 4_000 },
     Limit { dialect: Dialect::SimpleMarkdown, unit: Unit::JsonBytes, most: 12_000 },
     Limit { dialect: Dialect::Plain, unit: Unit::Utf16, most: 4_000 },

@@ -10,7 +10,7 @@ use crate::checkup::Account;
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 use crate::wire;
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "DingTalk",
     limits: "In a group, a DingTalk robot hears only mentions, and gets no files or voice messages.\n\
         Replies arrive whole, and a free organisation has a monthly quota of them.\n\

@@ -16,26 +16,26 @@ use super::Discord;
 use crate::failure::Failure;
 use crate::wire::{self, CALL_TIMEOUT, TRANSFER_TIMEOUT};
 
-pub const UNKNOWN_CHANNEL: i64 = 10_003;
-pub const UNKNOWN_MESSAGE: i64 = 10_008;
-pub const UNKNOWN_WEBHOOK: i64 = 10_015;
-pub const TOO_LARGE: i64 = 40_005;
-pub const TOO_MANY_FOLLOW_UPS: i64 = 40_094;
-pub const EXPIRED_TOKEN: i64 = 50_027;
-pub const INVALID_FORM: i64 = 50_035;
+pub(super) const UNKNOWN_CHANNEL: i64 = 10_003;
+pub(super) const UNKNOWN_MESSAGE: i64 = 10_008;
+pub(super) const UNKNOWN_WEBHOOK: i64 = 10_015;
+pub(super) const TOO_LARGE: i64 = 40_005;
+pub(super) const TOO_MANY_FOLLOW_UPS: i64 = 40_094;
+pub(super) const EXPIRED_TOKEN: i64 = 50_027;
+pub(super) const INVALID_FORM: i64 = 50_035;
 
 /// Discord may block a client that does not name itself in this form.
 const AGENT: &str = concat!("DiscordBot (dormouse, ", env!("CARGO_PKG_VERSION"), ")");
 
 #[derive(Clone)]
-pub enum Content {
+pub(super) enum Content {
     None,
     Json(Value),
     File { fields: Value, name: String, bytes: Bytes },
 }
 
 impl Content {
-    pub fn with(&self, key: &str, value: impl Into<Value>) -> Self {
+    pub(super) fn with(&self, key: &str, value: impl Into<Value>) -> Self {
         let mut content = self.clone();
         if let Self::Json(Value::Object(fields))
         | Self::File { fields: Value::Object(fields), .. } = &mut content
@@ -74,7 +74,7 @@ impl Discord {
     }
 }
 
-pub async fn perform(request: RequestBuilder, content: &Content) -> Result<Value, Failure> {
+pub(super) async fn perform(request: RequestBuilder, content: &Content) -> Result<Value, Failure> {
     let reply = match content {
         Content::None => wire::call(request, CALL_TIMEOUT).await?,
         Content::Json(fields) => wire::call(request.json(fields), CALL_TIMEOUT).await?,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-pub const ASK: &str = "ask";
+pub(super) const ASK: &str = "ask";
 
 const SLASH_COMMAND: u8 = 1;
 const MESSAGE_COMMAND: u8 = 3;
@@ -38,7 +38,7 @@ const COMMANDS: [(&str, &str, Argument); 19] = [
     ("pairing", "Choose who may talk to me", Some(("action", "Such as: approve CODE"))),
 ];
 
-pub fn definitions() -> Value {
+pub(super) fn definitions() -> Value {
     let option = |kind: u8, name: &str, description: &str, required: bool| json!({ "type": kind, "name": name, "description": description, "required": required });
     let mut asked = vec![option(TEXT_OPTION, "prompt", "Your message", true)];
     asked.extend(["file", "file2", "file3"].map(|it| option(FILE_OPTION, it, "A file", false)));

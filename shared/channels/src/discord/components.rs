@@ -9,7 +9,7 @@ const MAX_IN_ROW: usize = 5;
 const MAX_IN_MENU: usize = 25;
 
 /// In the rows given if they fit, else packed, else as menus.
-pub fn rows(rows: &[Vec<String>]) -> Vec<Value> {
+pub(super) fn rows(rows: &[Vec<String>]) -> Vec<Value> {
     let mut places = 0..;
     let mut choice = |label: &String| {
         let place = places.next().unwrap_or_default();
@@ -35,6 +35,6 @@ pub fn rows(rows: &[Vec<String>]) -> Vec<Value> {
 }
 
 /// If the button or the menu's choice is ours.
-pub fn label(id: &str) -> Option<&str> {
+pub(super) fn label(id: &str) -> Option<&str> {
     Some(buttons::content(id)?.split_once(':')?.1)
 }

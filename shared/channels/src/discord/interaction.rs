@@ -6,16 +6,16 @@ use dormouse_core::ports::{Attachment, AttachmentKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub const PING: u64 = 1;
-pub const COMMAND: u64 = 2;
-pub const COMPONENT: u64 = 3;
+pub(super) const PING: u64 = 1;
+pub(super) const COMMAND: u64 = 2;
+pub(super) const COMPONENT: u64 = 3;
 
 const CHAT_WITH_BOT: u8 = 1;
 /// In an announcement channel, and in any other. A private thread is 12.
 const PUBLIC_THREADS: [u8; 2] = [10, 11];
 
 #[derive(Deserialize)]
-pub struct Interaction {
+pub(super) struct Interaction {
     pub id: String,
     pub application_id: String,
     pub token: String,
@@ -45,7 +45,7 @@ struct Member {
 }
 
 #[derive(Deserialize)]
-pub struct User {
+pub(super) struct User {
     pub id: String,
     username: String,
     global_name: Option<String>,
@@ -53,7 +53,7 @@ pub struct User {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Data {
+pub(super) struct Data {
     pub name: String,
     pub options: Vec<Choice>,
     pub resolved: Resolved,
@@ -65,20 +65,20 @@ pub struct Data {
 }
 
 #[derive(Deserialize)]
-pub struct Choice {
+pub(super) struct Choice {
     #[serde(default)]
     pub value: Value,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Resolved {
+pub(super) struct Resolved {
     pub attachments: BTreeMap<String, File>,
     pub messages: BTreeMap<String, Message>,
 }
 
 #[derive(Deserialize)]
-pub struct Message {
+pub(super) struct Message {
     pub author: User,
     #[serde(default)]
     pub content: String,
@@ -88,7 +88,7 @@ pub struct Message {
 }
 
 #[derive(Deserialize)]
-pub struct File {
+pub(super) struct File {
     id: String,
     filename: String,
     /// The name as it was, without its extension, if `filename` had to lose characters.
@@ -99,34 +99,34 @@ pub struct File {
 }
 
 impl Interaction {
-    pub fn sender(&self) -> Option<&User> {
+    pub(super) fn sender(&self) -> Option<&User> {
         self.member.as_ref().map(|member| &member.user).or(self.user.as_ref())
     }
 
-    pub fn channel(&self) -> Option<&String> {
+    pub(super) fn channel(&self) -> Option<&String> {
         self.channel.as_ref().map(|channel| &channel.id).or(self.channel_id.as_ref())
     }
 
     /// A chat between two people is not, though Discord gives it the same type of channel.
-    pub fn is_direct(&self) -> bool {
+    pub(super) fn is_direct(&self) -> bool {
         self.context.map_or(self.member.is_none(), |context| context == CHAT_WITH_BOT)
     }
 
     /// The channel that this thread is in. A private thread stands alone, so that what is said
     /// there is not remembered in front of the whole channel.
-    pub fn parent(&self) -> Option<&String> {
+    pub(super) fn parent(&self) -> Option<&String> {
         self.channel.as_ref().filter(|it| PUBLIC_THREADS.contains(&it.kind))?.parent_id.as_ref()
     }
 }
 
 impl User {
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         self.global_name.clone().unwrap_or_else(|| self.username.clone())
     }
 }
 
 impl File {
-    pub fn attachment(&self, quoted: bool) -> Attachment {
+    pub(super) fn attachment(&self, quoted: bool) -> Attachment {
         let kind = match self.content_type.as_deref().and_then(|it| it.split_once('/')) {
             Some(("image", "png" | "jpeg" | "gif" | "webp")) => AttachmentKind::Image,
             Some(("audio", _)) => AttachmentKind::Audio,

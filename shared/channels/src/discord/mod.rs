@@ -25,19 +25,19 @@ use serde_json::Value;
 use crate::markdown::{self, Dialect, Limit, Unit};
 use crate::wire::{self, Http};
 use api::Content;
-pub use setup::GUIDE;
+pub(crate) use setup::GUIDE;
 
 const LIMITS: &[Limit] = &[Limit { dialect: Dialect::Discord, unit: Unit::Utf16, most: 2000 }];
 const FILE_HOSTS: &[&str] = &["cdn.discordapp.com", "media.discordapp.net"];
 
-pub struct Discord {
+pub(crate) struct Discord {
     name: String,
     settings: config::Discord,
     http: Http,
 }
 
 impl Discord {
-    pub fn new(name: &str, settings: &config::Discord) -> Self {
+    pub(crate) fn new(name: &str, settings: &config::Discord) -> Self {
         Self { name: name.to_owned(), settings: settings.clone(), http: Http::new(&settings.proxy) }
     }
 }

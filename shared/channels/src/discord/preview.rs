@@ -43,12 +43,16 @@ impl From<Preview> for Option<Live> {
     }
 }
 
-pub fn pace(streaming: bool) -> Pace {
+pub(super) fn pace(streaming: bool) -> Pace {
     Pace { changes: streaming.then_some(EDIT_INTERVAL), keep_alive: Some(TYPING_INTERVAL) }
 }
 
 impl Chat<'_> {
-    pub async fn preview(&self, view: &LiveView, showing: Preview) -> Result<Preview, Failure> {
+    pub(super) async fn preview(
+        &self,
+        view: &LiveView,
+        showing: Preview,
+    ) -> Result<Preview, Failure> {
         let latest = || markdown::end_of_preview(view, LIMITS);
         let markdown = self.bot.settings.streaming.then(latest).unwrap_or_default();
         let (content, digest) = (send::text(&markdown, &[]), text::digest(&markdown));

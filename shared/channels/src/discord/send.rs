@@ -20,7 +20,7 @@ use crate::markdown::{Dialect, literal};
 use crate::wire;
 
 /// To make an embed, Discord would fetch an address that a model wrote.
-pub const NO_EMBEDS: u64 = 1 << 2;
+pub(super) const NO_EMBEDS: u64 = 1 << 2;
 
 /// Of its 15 minutes, with time for the request.
 const TOKEN_LIFE: SignedDuration = SignedDuration::from_secs(14 * 60 + 30);
@@ -31,7 +31,7 @@ const MAX_NONCE_BYTES: usize = 25;
 
 /// What a route keeps of its interaction.
 #[derive(Serialize, Deserialize)]
-pub struct Ticket {
+pub(super) struct Ticket {
     pub application: String,
     pub token: String,
     pub issued: Timestamp,
@@ -46,7 +46,7 @@ impl Ticket {
 }
 
 /// Where a route leads.
-pub struct Chat<'a> {
+pub(super) struct Chat<'a> {
     pub bot: &'a Discord,
     route: &'a Route,
     ticket: Option<Ticket>,
@@ -58,11 +58,11 @@ impl Discord {
     }
 }
 
-pub fn no_mentions() -> Value {
+pub(super) fn no_mentions() -> Value {
     json!({ "parse": [] })
 }
 
-pub fn text(markdown: &str, buttons: &[Vec<String>]) -> Content {
+pub(super) fn text(markdown: &str, buttons: &[Vec<String>]) -> Content {
     let content = Dialect::Discord.render(markdown);
     Content::Json(json!({
         "content": if content.trim().is_empty() { "…" } else { &content },
@@ -74,7 +74,12 @@ pub fn text(markdown: &str, buttons: &[Vec<String>]) -> Content {
 
 impl Chat<'_> {
     /// Sends a piece of a reply, in place of the preview if there is one.
-    pub async fn finish(&self, key: &str, text: &Content, showing: Preview) -> Result<(), Failure> {
+    pub(super) async fn finish(
+        &self,
+        key: &str,
+        text: &Content,
+        showing: Preview,
+    ) -> Result<(), Failure> {
         let Preview::Message { id, .. } = showing else {
             return self.post(key, text).await.map(drop);
         };
@@ -95,7 +100,7 @@ impl Chat<'_> {
         Ok(())
     }
 
-    pub async fn upload(&self, key: &str, name: &str, bytes: &Bytes) -> Result<(), Failure> {
+    pub(super) async fn upload(&self, key: &str, name: &str, bytes: &Bytes) -> Result<(), Failure> {
         let limit = self.ticket.as_ref().and_then(|ticket| ticket.max_file_bytes);
         if bytes.len() <= limit.unwrap_or(USUAL_MAX_FILE_BYTES) {
             let fields = json!({
@@ -113,7 +118,7 @@ impl Chat<'_> {
     }
 
     /// Gives the new message. Only the bot's own posts can be made safe to repeat.
-    pub async fn post(&self, key: &str, content: &Content) -> Result<Value, Failure> {
+    pub(super) async fn post(&self, key: &str, content: &Content) -> Result<Value, Failure> {
         if let Some(message) = self.with_token(Method::POST, &[], content).await? {
             return Ok(message);
         }
@@ -122,7 +127,7 @@ impl Chat<'_> {
         self.as_bot(Method::POST, &["messages"], &content).await
     }
 
-    pub async fn edit(&self, message: &str, content: &Content) -> Result<(), Failure> {
+    pub(super) async fn edit(&self, message: &str, content: &Content) -> Result<(), Failure> {
         let path = ["messages", message];
         if self.with_token(Method::PATCH, &path, content).await?.is_none() {
             self.as_bot(Method::PATCH, &path, content).await?;
@@ -161,7 +166,7 @@ impl Chat<'_> {
     }
 
     /// A call below the channel's address.
-    pub async fn as_bot(
+    pub(super) async fn as_bot(
         &self,
         method: Method,
         below: &[&str],

@@ -12,7 +12,7 @@ use super::{Discord, commands};
 use crate::checkup::{Account, Registration};
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "Discord",
     limits: "The bot cannot hear plain messages or mentions, even in a direct chat: Discord sends \
         a webhook only commands and button presses.\n\

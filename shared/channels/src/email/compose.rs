@@ -14,7 +14,7 @@ use crate::markdown::{Dialect, literal};
 
 const SHOWN_INLINE: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-pub struct Draft<'a> {
+pub(super) struct Draft<'a> {
     pub to: String,
     from: &'a str,
     /// The same on every try. Mail programs show one of two mails with one id.
@@ -23,7 +23,7 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(from: &'a str, route: &Route, key: &str) -> Result<Self, SendError> {
+    pub(super) fn new(from: &'a str, route: &Route, key: &str) -> Result<Self, SendError> {
         let to = mail_address(&route.chat).ok_or_else(|| {
             let chat = text::one_line(&route.chat, 80);
             SendError::Refused(format!("`{chat}` is not one bare mail address"))
@@ -32,7 +32,7 @@ impl<'a> Draft<'a> {
         Ok(Self { to, from, id, thread: Thread::of(route) })
     }
 
-    pub fn write(&self, payloads: &[Payload]) -> Result<Vec<u8>, SendError> {
+    pub(super) fn write(&self, payloads: &[Payload]) -> Result<Vec<u8>, SendError> {
         let (mut plain, mut html) = (Vec::new(), Vec::new());
         let (mut images, mut files) = (Vec::new(), Vec::new());
         for payload in payloads {
@@ -104,7 +104,7 @@ fn media_type(name: &str) -> &'static str {
     mime_guess::from_path(name).first_raw().filter(is_opaque).unwrap_or("application/octet-stream")
 }
 
-pub fn without_files(payloads: &[Payload]) -> Vec<Payload> {
+pub(super) fn without_files(payloads: &[Payload]) -> Vec<Payload> {
     let in_words = |payload: &Payload| match payload {
         Payload::Text { .. } => payload.clone(),
         Payload::File { name, .. } => Payload::Text {

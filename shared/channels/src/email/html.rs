@@ -35,7 +35,7 @@ const BLOCKS: [&str; 17] = [
     "ul",
 ];
 
-pub fn to_text(html: &str) -> String {
+pub(super) fn to_text(html: &str) -> String {
     let (mut writer, mut rest) = (Writer::default(), html);
     while !rest.is_empty() {
         let sink = Sink(RefCell::new(Writer { is_hidden: false, ..writer }));
@@ -71,7 +71,7 @@ fn feed<'a>(tokenizer: &Tokenizer<Sink>, html: &'a str) -> &'a str {
 }
 
 /// How an inline image appears in the text.
-pub fn image_mark(content_id: &str) -> String {
+pub(super) fn image_mark(content_id: &str) -> String {
     format!("[cid:{content_id}]")
 }
 

@@ -20,7 +20,7 @@ const FORWARD_MARKS: [&str; 4] = ["fw", "fwd", "转发", "轉寄"];
 
 /// A route's `extra`: what a reply needs in order to join its thread.
 #[derive(Serialize, Deserialize)]
-pub struct Thread {
+pub(super) struct Thread {
     pub subject: String,
     /// The thread's first mail, its latest ones, and last the one to answer.
     pub references: Vec<String>,
@@ -28,18 +28,18 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub fn of(route: &Route) -> Option<Self> {
+    pub(super) fn of(route: &Route) -> Option<Self> {
         Self::deserialize(&route.extra).ok()
     }
 }
 
 /// A message id without its angle brackets, which can stand in a header as it is.
-pub fn is_message_id(id: &str) -> bool {
+pub(super) fn is_message_id(id: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_graphic() && !matches!(c, '<' | '>');
     (1..=250).contains(&id.len()) && id.chars().all(is_plain)
 }
 
-pub fn is_reply_subject(subject: &str) -> bool {
+pub(super) fn is_reply_subject(subject: &str) -> bool {
     is_marked(subject, &REPLY_MARKS)
 }
 
@@ -77,7 +77,7 @@ impl Heading {
 }
 
 /// `None` if the mail says nothing. Of one that `is_too_large`, `mail` is the headers.
-pub fn message(
+pub(super) fn message(
     channel: &str,
     sender: String,
     mail: Part<'_>,
@@ -135,7 +135,7 @@ pub fn message(
 }
 
 /// What a reply quotes, under its subject.
-pub fn earlier(mail: Part<'_>) -> Quote {
+pub(super) fn earlier(mail: Part<'_>) -> Quote {
     let heading = Heading::of(&mail);
     let quoted = heading.trim(&mail.content().text).quoted;
     Quote { author: None, text: format!("Subject: {}\n{quoted}", heading.subject) }

@@ -18,13 +18,13 @@ const MAX_PARTS: usize = 200;
 const MAX_TEXT_BYTES: usize = 2 << 20;
 
 /// A mail, or one of its parts.
-pub struct Part<'a> {
+pub(super) struct Part<'a> {
     pub head: Message<'a>,
     body: &'a [u8],
 }
 
 #[derive(Default)]
-pub struct Content<'a> {
+pub(super) struct Content<'a> {
     pub text: String,
     /// The text of the HTML version, which says where each inline image stands.
     pub rich_text: String,
@@ -36,7 +36,7 @@ pub struct Content<'a> {
 }
 
 impl<'a> Part<'a> {
-    pub fn read(bytes: &'a [u8]) -> Option<Self> {
+    pub(super) fn read(bytes: &'a [u8]) -> Option<Self> {
         let mut end = 0;
         for line in bytes.split_inclusive(|byte| *byte == b'\n') {
             end += line.len();
@@ -52,7 +52,7 @@ impl<'a> Part<'a> {
     }
 
     /// The value of each header of this name as it was written, topmost first.
-    pub fn headers(&self, name: &str) -> Vec<String> {
+    pub(super) fn headers(&self, name: &str) -> Vec<String> {
         let named = self.head.headers().iter().filter(|it| it.name().eq_ignore_ascii_case(name));
         let raw = named.map(|header| {
             let place = header.offset_start as usize..header.offset_end as usize;
@@ -62,7 +62,7 @@ impl<'a> Part<'a> {
     }
 
     /// Such as `text/plain`.
-    pub fn media_type(&self) -> String {
+    pub(super) fn media_type(&self) -> String {
         let Some(given) = self.head.content_type() else { return "text/plain".to_owned() };
         format!("{}/{}", given.ctype(), given.subtype().unwrap_or_default()).to_ascii_lowercase()
     }
@@ -76,7 +76,7 @@ impl<'a> Part<'a> {
     }
 
     /// `None` if its encoding is damaged.
-    pub fn bytes(&self) -> Option<Cow<'a, [u8]>> {
+    pub(super) fn bytes(&self) -> Option<Cow<'a, [u8]>> {
         match self.encoding().as_str() {
             "base64" => base64_decode(self.body).map(Cow::Owned),
             "quoted-printable" => quoted_printable_decode(self.body).map(Cow::Owned),
@@ -95,7 +95,7 @@ impl<'a> Part<'a> {
         if is("format", "flowed") { unflow(&text, is("delsp", "yes")) } else { text }
     }
 
-    pub fn content(self) -> Content<'a> {
+    pub(super) fn content(self) -> Content<'a> {
         self.walk(0, &mut 0)
     }
 

@@ -34,13 +34,13 @@ const DEVICES: [&str; 8] = [
     "從我的iphone傳送",
 ];
 /// Without its space, it is a rule that the person typed.
-pub const SIGNATURE_MARK: &str = "-- ";
+pub(super) const SIGNATURE_MARK: &str = "-- ";
 const MAX_SIGNATURE_LINES: usize = 10;
 /// Programs wrap "On Monday, Ada <ada@example.com> wrote:".
 const MAX_ATTRIBUTION_LINES: usize = 3;
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Trimmed {
+pub(super) struct Trimmed {
     pub written: String,
     /// The earlier mail that was taken out, less one level of `>`.
     pub quoted: String,
@@ -49,7 +49,7 @@ pub struct Trimmed {
 }
 
 /// Only a reply quotes an earlier mail. In any other, such text is what its sender pasted.
-pub fn trim(text: &str, is_reply: bool) -> Trimmed {
+pub(super) fn trim(text: &str, is_reply: bool) -> Trimmed {
     let mut lines: Vec<&str> = text.lines().collect();
     let forward = lines.iter().position(|line| is_heading(line, &FORWARDS));
     let opening = (0..lines.len()).filter(|_| is_reply).find_map(|at| opening(&lines, at));

@@ -21,7 +21,7 @@ use crate::wire::{self, CALL_TIMEOUT, TRANSFER_TIMEOUT};
 
 const GOODBYE: std::time::Duration = std::time::Duration::from_secs(2);
 
-pub async fn send(
+pub(super) async fn send(
     account: &MailAccount,
     from: &str,
     to: &str,
@@ -41,7 +41,7 @@ pub async fn send(
     Ok(())
 }
 
-pub async fn check(account: &MailAccount) -> Result<(), SendError> {
+pub(super) async fn check(account: &MailAccount) -> Result<(), SendError> {
     leave(sign_in(account).await?).await;
     Ok(())
 }

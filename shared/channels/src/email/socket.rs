@@ -23,23 +23,23 @@ use url::Url;
 
 const MAX_PROXY_REPLY_BYTES: usize = 8 << 10;
 
-pub trait Stream: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin {}
+pub(super) trait Stream: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Debug + Send + Sync + Unpin> Stream for T {}
 
-pub type Socket = Box<dyn Stream>;
+pub(super) type Socket = Box<dyn Stream>;
 
 /// Nothing has been sent, and another try may work.
-pub fn later(server: &MailServer, cause: impl ToString) -> SendError {
+pub(super) fn later(server: &MailServer, cause: impl ToString) -> SendError {
     SendError::Later { reason: describe(server, cause), after: None }
 }
 
-pub fn describe(server: &MailServer, cause: impl ToString) -> String {
+pub(super) fn describe(server: &MailServer, cause: impl ToString) -> String {
     format!("{}:{}: {}", server.host, server.port, text::one_line(&cause.to_string(), 200))
 }
 
 /// The caller sets the time limit, and does STARTTLS.
-pub async fn open(account: &MailAccount, server: &MailServer) -> Result<Socket, SendError> {
+pub(super) async fn open(account: &MailAccount, server: &MailServer) -> Result<Socket, SendError> {
     let connect = async {
         let socket: Socket = match &account.proxy {
             // What is not encrypted stays on this machine.

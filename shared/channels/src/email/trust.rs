@@ -24,7 +24,7 @@ const AWAY: [&str; 6] =
 
 /// Who vouches for the sender.
 #[derive(Clone, Copy)]
-pub enum Dmarc<'a> {
+pub(super) enum Dmarc<'a> {
     /// SES, which has said so already.
     Passed,
     /// The provider that has this name in `Authentication-Results`.
@@ -32,7 +32,7 @@ pub enum Dmarc<'a> {
 }
 
 /// The sender's address, or why the mail is ignored. `arrived` is in Unix time.
-pub fn sender(
+pub(super) fn sender(
     mail: &Part<'_>,
     bot: &str,
     dmarc: Dmarc<'_>,
@@ -65,7 +65,7 @@ pub fn sender(
 }
 
 /// `bot+anything@example.com` is the bot's too.
-pub fn is_for(bot: &str, recipient: &str) -> bool {
+pub(super) fn is_for(bot: &str, recipient: &str) -> bool {
     let recipient = recipient.to_ascii_lowercase();
     let (local, domain) = recipient.split_once('@').unwrap_or_default();
     recipient == bot || local.split_once('+').is_some_and(|(it, _)| format!("{it}@{domain}") == bot)
@@ -98,14 +98,14 @@ fn is_automatic(mail: &Part<'_>, sender: &str) -> bool {
 }
 
 /// The topmost `Authentication-Results` of this provider's. Any below it may be the sender's own.
-pub fn report(mail: &Part<'_>, provider: &str) -> Option<String> {
+pub(super) fn report(mail: &Part<'_>, provider: &str) -> Option<String> {
     mail.headers("Authentication-Results").into_iter().find(|header| {
         let name = reporter(header);
         name == provider || name.strip_suffix(provider).is_some_and(|host| host.ends_with('.'))
     })
 }
 
-pub fn reporter(header: &str) -> String {
+pub(super) fn reporter(header: &str) -> String {
     let mut words = header.split(|c: char| c.is_whitespace() || matches!(c, ';' | '('));
     words.next().unwrap_or_default().to_ascii_lowercase()
 }

@@ -78,7 +78,7 @@ impl Feishu {
 }
 
 /// Any code but zero is a failure, whatever the status.
-pub fn checked(reply: Reply) -> Result<Value, Failure> {
+pub(super) fn checked(reply: Reply) -> Result<Value, Failure> {
     let code = reply.json.get("code").and_then(Value::as_i64);
     let message = text::one_line(&string(&reply.json, "/msg").unwrap_or_default(), 300);
     let reason = match code {
@@ -99,13 +99,13 @@ pub fn checked(reply: Reply) -> Result<Value, Failure> {
     Err(Failure { code, error })
 }
 
-pub fn string(reply: &Value, pointer: &str) -> Result<String, Failure> {
+pub(super) fn string(reply: &Value, pointer: &str) -> Result<String, Failure> {
     let found = reply.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
     found.ok_or_else(|| SendError::Unknown(format!("Feishu's answer lacks {pointer}")).into())
 }
 
 /// An id as one segment of a path, which it then cannot leave.
-pub fn segment(id: &str) -> Result<&str, SendError> {
+pub(super) fn segment(id: &str) -> Result<&str, SendError> {
     if id.is_empty()
         || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-=".contains(&byte))
     {

@@ -9,17 +9,17 @@ use crate::buttons;
 use crate::markdown::{Dialect, Limit, Unit};
 
 /// A card may take 30 KB, buttons included. How many tables it may hold is reported as one to five.
-pub const LIMITS: [Limit; 2] = [
+pub(super) const LIMITS: [Limit; 2] = [
     Limit { dialect: Dialect::Feishu, unit: Unit::NestedJsonBytes, most: 24_000 },
     Limit { dialect: Dialect::Feishu, unit: Unit::Tables, most: 1 },
 ];
-pub const TEXT_ELEMENT: &str = "text";
+pub(super) const TEXT_ELEMENT: &str = "text";
 const MAX_LABEL_CHARS: usize = 99;
 const MAX_SUMMARY_CHARS: usize = 60;
 
 /// A press says neither its topic nor its kind of chat, so the button carries them.
 #[derive(Serialize, Deserialize)]
-pub struct ButtonValue {
+pub(super) struct ButtonValue {
     pub button: String,
     pub chat: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -27,11 +27,11 @@ pub struct ButtonValue {
     pub direct: bool,
 }
 
-pub fn streaming(rendered: &str) -> Value {
+pub(super) fn streaming(rendered: &str) -> Value {
     card(json!({ "streaming_mode": true, "update_multi": true }), vec![markdown_element(rendered)])
 }
 
-pub fn rich(route: &Route, markdown: &str, buttons: &[Vec<String>]) -> Value {
+pub(super) fn rich(route: &Route, markdown: &str, buttons: &[Vec<String>]) -> Value {
     let rows = buttons.iter().filter(|row| !row.is_empty()).map(|row| {
         let columns: Vec<_> = (row.iter())
             .map(|label| json!({ "tag": "column", "elements": [button(route, label)] }))
@@ -42,7 +42,7 @@ pub fn rich(route: &Route, markdown: &str, buttons: &[Vec<String>]) -> Value {
     finished(markdown, buttons.is_empty(), std::iter::once(text).chain(rows).collect())
 }
 
-pub fn plain(markdown: &str, buttons: &[Vec<String>]) -> Value {
+pub(super) fn plain(markdown: &str, buttons: &[Vec<String>]) -> Value {
     let text = plain_text(&buttons::spelled_out(markdown, buttons));
     finished(markdown, true, vec![json!({ "tag": "div", "text": text })])
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Mention {
+pub(super) struct Mention {
     /// Its placeholder in the text, such as `@_user_1`.
     key: String,
     name: String,
@@ -17,22 +17,22 @@ pub struct Mention {
 }
 
 impl Mention {
-    pub fn may_be_a_bot(&self) -> bool {
+    pub(super) fn may_be_a_bot(&self) -> bool {
         self.mentioned_type.as_deref() != Some("user")
     }
 
-    pub fn is_of(&self, open_id: &str) -> bool {
+    pub(super) fn is_of(&self, open_id: &str) -> bool {
         field(&self.id, "open_id") == open_id
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Content {
+pub(super) struct Content {
     pub text: String,
     pub attachments: Vec<Attachment>,
 }
 
-pub struct Reader<'a> {
+pub(super) struct Reader<'a> {
     message_id: &'a str,
     /// What each placeholder and open id stands for. The bot's own stands for nothing.
     mentions: BTreeMap<&'a str, String>,
@@ -40,7 +40,7 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(message_id: &'a str, mentions: &'a [Mention], bot: Option<&str>) -> Self {
+    pub(super) fn new(message_id: &'a str, mentions: &'a [Mention], bot: Option<&str>) -> Self {
         let spell = |mention: &'a Mention| {
             let ours = bot.is_some_and(|bot| mention.is_of(bot));
             let name = if ours { String::new() } else { format!("@{}", mention.name) };
@@ -53,7 +53,7 @@ impl<'a> Reader<'a> {
 
     /// `content` is JSON inside a string. A type with nothing to read becomes its name in brackets,
     /// so that the model can say so.
-    pub fn read(mut self, message_type: &str, content: &str) -> Content {
+    pub(super) fn read(mut self, message_type: &str, content: &str) -> Content {
         let body: Value = serde_json::from_str(content).unwrap_or_default();
         match message_type {
             "text" => self.text(field(&body, "text")),
@@ -195,7 +195,7 @@ impl<'a> Reader<'a> {
 }
 
 /// A string field, or nothing if it is missing or is not a string.
-pub fn field<'a>(object: &'a Value, name: &str) -> &'a str {
+pub(super) fn field<'a>(object: &'a Value, name: &str) -> &'a str {
     object.get(name).and_then(Value::as_str).unwrap_or_default()
 }
 

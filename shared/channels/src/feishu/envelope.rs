@@ -15,13 +15,13 @@ use crate::wire;
 /// A handshake is about 200 bytes.
 const MAX_UNSIGNED_BYTES: usize = 4096;
 
-pub enum Opened {
+pub(super) enum Opened {
     Handshake { challenge: Value },
     Event(Value),
 }
 
 /// `None` if the request is not authentic, with no hint of why.
-pub fn open(
+pub(super) fn open(
     request: &WebhookRequest<'_>,
     encrypt_key: &SecretString,
     token: &SecretString,

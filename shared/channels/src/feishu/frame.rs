@@ -13,7 +13,7 @@ const MAX_UNFINISHED: usize = 8;
 
 /// It is proto2, so a required field is written even when it is zero.
 #[derive(Clone, PartialEq, prost::Message)]
-pub struct Frame {
+pub(super) struct Frame {
     #[prost(uint64, required, tag = "1")]
     seq_id: u64,
     #[prost(uint64, required, tag = "2")]
@@ -43,23 +43,23 @@ struct Header {
 }
 
 impl Frame {
-    pub fn read(message: Message) -> Option<Self> {
+    pub(super) fn read(message: Message) -> Option<Self> {
         Self::decode(message.into_data()).ok()
     }
 
-    pub fn ping(service: i32) -> Message {
+    pub(super) fn ping(service: i32) -> Message {
         let headers = vec![Header { key: "type".into(), value: "ping".into() }];
         Message::binary(
             Self { service, method: CONTROL, headers, ..Self::default() }.encode_to_vec(),
         )
     }
 
-    pub fn is_control(&self) -> bool {
+    pub(super) fn is_control(&self) -> bool {
         self.method == CONTROL
     }
 
     /// An answer is the same frame, with another payload and the time that it took.
-    pub fn answer(mut self, payload: String, milliseconds: u128) -> Message {
+    pub(super) fn answer(mut self, payload: String, milliseconds: u128) -> Message {
         self.headers.push(Header { key: "biz_rt".into(), value: milliseconds.to_string() });
         self.payload = Some(payload.into());
         Message::binary(self.encode_to_vec())
@@ -72,7 +72,7 @@ impl Frame {
 
 /// One connection's payloads that still lack a part, oldest first.
 #[derive(Default)]
-pub struct Parts(VecDeque<Unfinished>);
+pub(super) struct Parts(VecDeque<Unfinished>);
 
 struct Unfinished {
     id: String,
@@ -81,7 +81,7 @@ struct Unfinished {
 
 impl Parts {
     /// The whole payload, once this frame completes it. Parts come in any order, and may repeat.
-    pub fn add(&mut self, frame: &Frame) -> Result<Option<Vec<u8>>, &'static str> {
+    pub(super) fn add(&mut self, frame: &Frame) -> Result<Option<Vec<u8>>, &'static str> {
         let number = |key| frame.header(key).and_then(|number| number.parse::<usize>().ok());
         let count = match number("sum") {
             None | Some(0 | 1) => return Ok(Some(frame.payload().to_vec())),

@@ -16,7 +16,7 @@ use super::envelope::{self, Opened};
 use super::{Feishu, api};
 use crate::buttons;
 
-pub const PRESS: &str = "card.action.trigger";
+pub(super) const PRESS: &str = "card.action.trigger";
 /// Feishu waits three seconds for a webhook's answer.
 const IDENTITY_TIMEOUT: Duration = Duration::from_millis(2_500);
 /// Feishu redelivers for about seven hours. A replay is recognised as a duplicate for eight days.
@@ -60,7 +60,7 @@ fn is_stale(body: &Value, now: Timestamp) -> bool {
     seconds.is_some_and(|seconds| now.as_second() - seconds > MAX_AGE_SECONDS)
 }
 
-pub fn event_type(body: &Value) -> Option<&str> {
+pub(super) fn event_type(body: &Value) -> Option<&str> {
     body.pointer("/header/event_type")?.as_str()
 }
 

@@ -30,7 +30,7 @@ const ALREADY_SENT: &str = "ErrCode: 200780";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Progress {
+pub(super) struct Progress {
     turn: String,
     reaction: Option<String>,
     card: Option<String>,
@@ -42,7 +42,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn read(live: &Live) -> Option<Self> {
+    pub(super) fn read(live: &Live) -> Option<Self> {
         Live::read(Some(live))
     }
 }

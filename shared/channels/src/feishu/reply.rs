@@ -10,7 +10,7 @@ use super::{Feishu, card};
 use crate::buttons;
 
 /// A bad parameter, too long, or a card that cannot be built.
-pub const MARKUP_REJECTED: [i64; 3] = [230_001, 230_025, 230_099];
+pub(super) const MARKUP_REJECTED: [i64; 3] = [230_001, 230_025, 230_099];
 /// Recalled, its topic deleted, invisible, of the wrong type, not for topics, or self-destructing.
 const CANNOT_BE_ANSWERED: [i64; 8] =
     [230_011, 230_110, 230_019, 230_050, 230_054, 230_071, 230_072, 230_111];

@@ -25,7 +25,7 @@ const SCOPES: [&str; 11] = [
     "im:resource",
 ];
 
-pub const GUIDE: Guide =
+pub(crate) const GUIDE: Guide =
     Guide { title: "Feishu", limits: "", way: Way::WebhookOr("socket"), instructions, credentials };
 
 #[async_trait]

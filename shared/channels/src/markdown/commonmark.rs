@@ -10,23 +10,23 @@ use super::parse;
 
 /// How a character is kept from being markup.
 #[derive(Clone, Copy)]
-pub enum Escapes {
+pub(super) enum Escapes {
     Backslash,
     Numeric,
 }
 
 #[derive(Clone, Copy)]
-pub enum Tables {
+pub(super) enum Tables {
     Kept,
     AsLines,
 }
 
-pub fn write(document: &Document, range: Range<usize>, escapes: Escapes) -> String {
+pub(super) fn write(document: &Document, range: Range<usize>, escapes: Escapes) -> String {
     lay_out(document, &range, |block| body(document, block, &clip(&block.range, &range), escapes))
 }
 
 /// The whole document, with two spaces before each line break in a paragraph.
-pub fn with_breaks(document: &Document, tables: Tables) -> String {
+pub(super) fn with_breaks(document: &Document, tables: Tables) -> String {
     let escapes = Escapes::Backslash;
     lay_out(document, &(0..document.text.len()), |block| match (&block.kind, tables) {
         (Kind::Text, _) | (Kind::Table(_), Tables::AsLines) => {
@@ -212,7 +212,7 @@ impl Syntax for Markdown {
     }
 }
 
-pub fn delimiter(mark: &Mark) -> &'static str {
+pub(super) fn delimiter(mark: &Mark) -> &'static str {
     match mark {
         Mark::Bold => "**",
         Mark::Italic => "*",
@@ -226,7 +226,7 @@ fn ends_entity(after_ampersand: &str) -> bool {
     name.find(|&c| !c.is_ascii_alphanumeric() && c != '#') == Some(';')
 }
 
-pub fn ends_list_number(out: &str) -> bool {
+pub(super) fn ends_list_number(out: &str) -> bool {
     let before = out.trim_end_matches(|c: char| c.is_ascii_digit());
     before.len() < out.len() && (before.is_empty() || before.ends_with('\n'))
 }

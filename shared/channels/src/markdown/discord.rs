@@ -8,7 +8,7 @@ use super::{parse, text};
 
 const DEEPEST_HEADING: usize = 3;
 
-pub fn write(document: &Document) -> String {
+pub(super) fn write(document: &Document) -> String {
     let written = text::lay_out(document, &text::MARKED_LINES, |block| {
         let styled = || inline::write(document, &block.range, &Discord);
         match &block.kind {

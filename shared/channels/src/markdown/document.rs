@@ -7,7 +7,7 @@ use std::rc::Rc;
 use pulldown_cmark::Alignment;
 
 #[derive(Default)]
-pub struct Document {
+pub(super) struct Document {
     /// What a reader sees. A line break follows each block.
     pub text: String,
     pub runs: Vec<Run>,
@@ -15,7 +15,7 @@ pub struct Document {
 }
 
 /// A stretch of text in one style.
-pub struct Run {
+pub(super) struct Run {
     pub range: Range<usize>,
     /// Outermost first, each kind at most once.
     pub marks: Vec<Mark>,
@@ -23,14 +23,14 @@ pub struct Run {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Mark {
+pub(super) enum Mark {
     Bold,
     Italic,
     Strike,
     Link(Rc<str>),
 }
 
-pub struct Block {
+pub(super) struct Block {
     /// Never blank.
     pub range: Range<usize>,
     pub kind: Kind,
@@ -38,7 +38,7 @@ pub struct Block {
     pub containers: Vec<Container>,
 }
 
-pub enum Kind {
+pub(super) enum Kind {
     Text,
     Heading(usize),
     Rule,
@@ -46,47 +46,47 @@ pub enum Kind {
     Table(Table),
 }
 
-pub struct Table {
+pub(super) struct Table {
     pub alignments: Vec<Alignment>,
     /// The header, then the body.
     pub rows: Vec<Row>,
 }
 
-pub struct Row {
+pub(super) struct Row {
     pub range: Range<usize>,
     pub cells: Vec<Range<usize>>,
 }
 
 /// `start` is where the container's first block starts.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Container {
+pub(super) enum Container {
     Quote { start: usize },
     Item { start: usize, number: Option<u64> },
 }
 
 impl Document {
-    pub fn slice(&self, range: Range<usize>) -> &str {
+    pub(super) fn slice(&self, range: Range<usize>) -> &str {
         self.text.get(range).unwrap_or_default()
     }
 
-    pub fn blocks_in(&self, range: &Range<usize>) -> &[Block] {
+    pub(super) fn blocks_in(&self, range: &Range<usize>) -> &[Block] {
         overlapping(&self.blocks, range, |block| &block.range)
     }
 
-    pub fn runs_in(&self, range: &Range<usize>) -> &[Run] {
+    pub(super) fn runs_in(&self, range: &Range<usize>) -> &[Run] {
         overlapping(&self.runs, range, |run| &run.range)
     }
 }
 
 impl Table {
-    pub fn body_in(&self, range: &Range<usize>) -> &[Row] {
+    pub(super) fn body_in(&self, range: &Range<usize>) -> &[Row] {
         overlapping(self.rows.get(1..).unwrap_or_default(), range, |row| &row.range)
     }
 }
 
 impl Block {
     /// Whether it opens a list item straight after part of a list, with no blank line between.
-    pub fn continues_list(&self, previous: &Self) -> bool {
+    pub(super) fn continues_list(&self, previous: &Self) -> bool {
         let opens_item = |container: &Container| matches!(container, Container::Item { start, .. } if *start == self.range.start);
         let Some(depth) = self.containers.iter().position(opens_item) else { return false };
         match (previous.containers.get(depth), self.containers.get(depth)) {
@@ -103,7 +103,7 @@ impl Block {
 }
 
 /// The part of `range` inside `bounds`, empty if there is none.
-pub fn clip(range: &Range<usize>, bounds: &Range<usize>) -> Range<usize> {
+pub(super) fn clip(range: &Range<usize>, bounds: &Range<usize>) -> Range<usize> {
     let start = range.start.max(bounds.start);
     start..range.end.min(bounds.end).max(start)
 }

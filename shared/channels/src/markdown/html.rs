@@ -3,7 +3,7 @@
 use super::document::{Block, Container, Document, Kind, Mark, Row, Table};
 use super::inline::{self, Syntax};
 
-pub fn write(document: &Document) -> String {
+pub(super) fn write(document: &Document) -> String {
     let mut out = String::new();
     let mut open: &[Container] = &[];
     for block in &document.blocks {
@@ -109,6 +109,6 @@ fn tag(mark: &Mark) -> &'static str {
     }
 }
 
-pub fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::document::{Document, Mark, clip};
 
-pub trait Syntax {
+pub(super) trait Syntax {
     fn open(&self, out: &mut String, mark: &Mark);
     /// `start` is where the marked text begins in `out`.
     fn close(&self, out: &mut String, mark: &Mark, start: usize);
@@ -13,7 +13,7 @@ pub trait Syntax {
 }
 
 /// Space at the edge of a mark goes outside it, as Markdown demands, and is dropped at either end.
-pub fn write(document: &Document, range: &Range<usize>, syntax: &impl Syntax) -> String {
+pub(super) fn write(document: &Document, range: &Range<usize>, syntax: &impl Syntax) -> String {
     let mut out = String::new();
     let mut open: Vec<(&Mark, usize)> = Vec::new();
     let mut space = String::new();
@@ -51,7 +51,7 @@ pub fn write(document: &Document, range: &Range<usize>, syntax: &impl Syntax) ->
 }
 
 /// Writes what may be a bare web address with `address`, and the rest with `words`.
-pub fn around_addresses(
+pub(super) fn around_addresses(
     out: &mut String,
     mut text: &str,
     in_link: bool,

@@ -20,10 +20,10 @@ use dormouse_core::ports::LiveView;
 
 use commonmark::{Escapes, Tables};
 use document::{Document, Kind};
-pub use split::{Limit, Unit, split, split_by};
+pub(crate) use split::{Limit, Unit, split, split_by};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub(crate) enum Dialect {
     /// HTML for `parse_mode`, with tables as aligned preformatted text.
     Telegram,
     /// Standard Markdown for `markdown_text`.
@@ -45,14 +45,14 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    pub fn render(self, markdown: &str) -> String {
+    pub(crate) fn render(self, markdown: &str) -> String {
         self.write(&parse::parse(markdown))
     }
 
     /// For a stream that can only be appended to. It holds back whatever the next characters could
     /// still change and leaves a last code fence open, so each result extends the one before,
     /// unless a late line redefines earlier ones (a heading's underline, a link's definition).
-    pub fn render_growing(self, unfinished: &str) -> String {
+    pub(crate) fn render_growing(self, unfinished: &str) -> String {
         let document = parse::parse_blocks(settled(unfinished));
         let mut rendered = self.write(&document);
         if let Some(Kind::Code { .. }) = document.blocks.last().map(|block| &block.kind) {
@@ -101,17 +101,17 @@ fn settled(unfinished: &str) -> &str {
 const PAUSES: [char; 7] = [' ', '。', '，', '、', '；', '！', '？'];
 
 /// Markdown that reads as `text`.
-pub fn literal(text: &str) -> String {
+pub(crate) fn literal(text: &str) -> String {
     commonmark::write(&parse::verbatim(text), 0..text.len(), Escapes::Backslash)
 }
 
 /// As much of [`preview`] as fits one message: its end, where it is growing.
-pub fn end_of_preview(view: &LiveView, limits: &[Limit]) -> String {
+pub(crate) fn end_of_preview(view: &LiveView, limits: &[Limit]) -> String {
     split(&preview(view), limits).pop().unwrap_or_default()
 }
 
 /// A turn at work, as Markdown: the reply so far, then the running tool.
-pub fn preview(view: &LiveView) -> String {
+pub(crate) fn preview(view: &LiveView) -> String {
     let Some(activity) = &view.activity else { return view.text.clone() };
     // Writing the text out again closes an open code fence, which would swallow the last line.
     let document = parse::parse(&view.text);

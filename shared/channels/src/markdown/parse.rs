@@ -31,19 +31,19 @@ const UNSAFE_IN_ADDRESS: &AsciiSet = &CONTROLS
     .add(b'|');
 
 /// Markdown that would show nothing, such as an empty code block, reads as it was written.
-pub fn parse(markdown: &str) -> Document {
+pub(super) fn parse(markdown: &str) -> Document {
     let document = parse_blocks(markdown);
     if document.blocks.is_empty() { verbatim(markdown) } else { document }
 }
 
-pub fn verbatim(text: &str) -> Document {
+pub(super) fn verbatim(text: &str) -> Document {
     let mut builder = Builder::default();
     builder.push(text, false);
     builder.close_block();
     builder.document
 }
 
-pub fn parse_blocks(markdown: &str) -> Document {
+pub(super) fn parse_blocks(markdown: &str) -> Document {
     let source = dormouse_core::text::plain_newlines(markdown.trim_start_matches('\u{feff}'));
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
@@ -71,7 +71,7 @@ pub fn parse_blocks(markdown: &str) -> Document {
 }
 
 /// `target` in a form that is safe in every dialect, if it may be a link.
-pub fn address(target: &str) -> Option<Rc<str>> {
+pub(super) fn address(target: &str) -> Option<Rc<str>> {
     let address = utf8_percent_encode(target, UNSAFE_IN_ADDRESS).to_string();
     let allowed = address.len() <= MAX_ADDRESS_BYTES
         && Url::parse(&address)

@@ -1,7 +1,7 @@
 //! The last step before text leaves: breaks up whatever a platform could take for a mention, even
 //! in code, where nothing can be escaped.
 
-pub const ZERO_WIDTH_SPACE: char = '\u{200b}';
+pub(super) const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
 /// What follows `<` in a mention. Other tags are left alone, so that code can be copied.
 const TAGS: [&str; 8] =
@@ -11,7 +11,7 @@ const WORDS: [&str; 6] = ["channel", "everyone", "here", "_all", "all", "room"];
 /// The same in Chinese, which has no spaces to mark where a word ends.
 const CHINESE_WORDS: [&str; 2] = ["所有人", "全体成员"];
 
-pub fn defuse(text: &str) -> String {
+pub(super) fn defuse(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     let mut chars = text.chars();
     while let Some(c) = chars.next() {

@@ -16,14 +16,14 @@ const FIRST_GUESS_BYTES: usize = 2048;
 
 /// A piece, rendered in `dialect`, holds at `most` this many of `unit`.
 #[derive(Clone, Copy, Debug)]
-pub struct Limit {
+pub(crate) struct Limit {
     pub dialect: Dialect,
     pub unit: Unit,
     pub most: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Unit {
+pub(crate) enum Unit {
     Utf16,
     Bytes,
     /// Bytes as a JSON string.
@@ -42,7 +42,7 @@ pub enum Unit {
 }
 
 /// Pieces of Markdown that each render within every limit. Blank text has none.
-pub fn split(markdown: &str, limits: &[Limit]) -> Vec<String> {
+pub(crate) fn split(markdown: &str, limits: &[Limit]) -> Vec<String> {
     split_by(markdown, |piece| fits(piece, limits))
 }
 
@@ -90,7 +90,7 @@ fn outside(text: &str, open: char, close: char, filler: &str) -> String {
 }
 
 /// As [`split`], for an adapter that alters a piece after rendering it.
-pub fn split_by(markdown: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
+pub(crate) fn split_by(markdown: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
     let document = parse::parse(markdown);
     if document.blocks.is_empty() {
         return Vec::new();

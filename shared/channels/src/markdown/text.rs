@@ -12,7 +12,7 @@ use super::pings::ZERO_WIDTH_SPACE;
 /// A longer cell overflows its column instead of widening every row.
 const MAX_COLUMN_WIDTH: usize = 40;
 
-pub struct Layout {
+pub(super) struct Layout {
     bullet: &'static str,
     /// Before and after a quotation.
     quote: (&'static str, &'static str),
@@ -23,9 +23,9 @@ pub struct Layout {
 const PLAIN: Layout = Layout { bullet: "• ", quote: ("> ", ""), quoted_break: "\n" };
 const TELEGRAM: Layout = Layout { quote: ("<blockquote>", "</blockquote>"), ..PLAIN };
 /// For platforms that read a mark at the start of each line.
-pub const MARKED_LINES: Layout = Layout { bullet: "- ", quoted_break: "\n> ", ..PLAIN };
+pub(super) const MARKED_LINES: Layout = Layout { bullet: "- ", quoted_break: "\n> ", ..PLAIN };
 
-pub fn plain(document: &Document) -> String {
+pub(super) fn plain(document: &Document) -> String {
     lay_out(document, &PLAIN, |block| match &block.kind {
         Kind::Code { .. } => document.slice(block.range.clone()).to_owned(),
         Kind::Table(table) => aligned(document, table),
@@ -33,7 +33,7 @@ pub fn plain(document: &Document) -> String {
     })
 }
 
-pub fn telegram(document: &Document) -> String {
+pub(super) fn telegram(document: &Document) -> String {
     lay_out(document, &TELEGRAM, |block| {
         let code = || escaped(document.slice(block.range.clone()));
         match &block.kind {
@@ -51,7 +51,11 @@ pub fn telegram(document: &Document) -> String {
 }
 
 /// Only the outermost quotation is marked, because these platforms' cannot nest.
-pub fn lay_out(document: &Document, layout: &Layout, body: impl Fn(&Block) -> String) -> String {
+pub(super) fn lay_out(
+    document: &Document,
+    layout: &Layout,
+    body: impl Fn(&Block) -> String,
+) -> String {
     let Layout { bullet, quote, quoted_break } = *layout;
     let quote_of = |block: &Block| {
         block.containers.iter().find(|inside| matches!(inside, Container::Quote { .. })).cloned()
@@ -93,12 +97,12 @@ fn bullets(block: &Block, unnumbered: &str) -> String {
 }
 
 /// A code block where a fence is always three backticks, and ends at the next three anywhere.
-pub fn fenced(language: &str, code: &str) -> String {
+pub(super) fn fenced(language: &str, code: &str) -> String {
     format!("```{language}\n{}\n```", without_backtick_runs(code, 3))
 }
 
 /// `code` with its backticks parted, if `run` of them stand together.
-pub fn without_backtick_runs(code: &str, run: usize) -> String {
+pub(super) fn without_backtick_runs(code: &str, run: usize) -> String {
     if code.contains(&"`".repeat(run)) {
         code.replace('`', &format!("`{ZERO_WIDTH_SPACE}"))
     } else {
@@ -106,7 +110,7 @@ pub fn without_backtick_runs(code: &str, run: usize) -> String {
     }
 }
 
-pub fn aligned(document: &Document, table: &Table) -> String {
+pub(super) fn aligned(document: &Document, table: &Table) -> String {
     let rows: Vec<Vec<String>> = (table.rows.iter())
         .map(|row| row.cells.iter().map(|cell| inline::write(document, cell, &Plain)).collect())
         .collect();
@@ -133,7 +137,7 @@ pub fn aligned(document: &Document, table: &Table) -> String {
     lines.next().into_iter().chain([rule]).chain(lines).collect::<Vec<_>>().join("\n")
 }
 
-pub struct Plain;
+pub(super) struct Plain;
 
 impl Syntax for Plain {
     fn open(&self, _out: &mut String, _mark: &Mark) {}

@@ -4,7 +4,7 @@ use super::document::{Document, Kind, Mark};
 use super::inline::{self, Syntax};
 use super::text::{self, Plain};
 
-pub fn write(document: &Document) -> String {
+pub(super) fn write(document: &Document) -> String {
     text::lay_out(document, &text::MARKED_LINES, |block| match &block.kind {
         Kind::Code { .. } => text::fenced("", document.slice(block.range.clone())),
         Kind::Table(table) => text::fenced("", &text::aligned(document, table)),

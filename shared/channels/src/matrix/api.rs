@@ -15,7 +15,7 @@ use crate::wire::{self, Reply};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'_').remove(b'-');
 /// A webhook makes such calls, and a function has 15 seconds in all.
-pub const LOOKUP_TIMEOUT: Duration = Duration::from_secs(6);
+pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(6);
 
 impl Matrix {
     /// `api` is a fixed path below `_matrix`. Ids may hold any character, so `path` is escaped.
@@ -77,11 +77,11 @@ impl Matrix {
 }
 
 /// A failure's code is its HTTP status.
-pub async fn exchange(request: RequestBuilder, timeout: Duration) -> Result<Value, Failure> {
+pub(super) async fn exchange(request: RequestBuilder, timeout: Duration) -> Result<Value, Failure> {
     checked(wire::call(request, timeout).await?)
 }
 
-pub fn checked(reply: Reply) -> Result<Value, Failure> {
+pub(super) fn checked(reply: Reply) -> Result<Value, Failure> {
     if reply.status.is_success() && !reply.json.is_null() {
         return Ok(reply.json);
     }
@@ -95,7 +95,7 @@ pub fn checked(reply: Reply) -> Result<Value, Failure> {
     Err(Failure { code: Some(reply.status.as_u16().into()), error })
 }
 
-pub fn string(reply: &Value, pointer: &str) -> Result<String, Failure> {
+pub(super) fn string(reply: &Value, pointer: &str) -> Result<String, Failure> {
     let missing = || SendError::Unknown(format!("the homeserver's answer lacks {pointer}")).into();
     text_at(reply, pointer).map(str::to_owned).ok_or_else(missing)
 }

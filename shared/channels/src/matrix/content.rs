@@ -9,7 +9,7 @@ use super::text_at;
 
 const PERMALINK: &str = "https://matrix.to/#/";
 
-pub struct Content {
+pub(super) struct Content {
     /// Without the bot's mention.
     pub text: String,
     pub mentions_bot: bool,
@@ -17,7 +17,7 @@ pub struct Content {
 }
 
 /// `None` for a message that has been redacted.
-pub fn read(content: &Value, bot: &str) -> Option<Content> {
+pub(super) fn read(content: &Value, bot: &str) -> Option<Content> {
     let at = |pointer| text_at(content, pointer);
     let (kind, mut body) = (at("/msgtype")?, at("/body").unwrap_or_default());
     let html = at("/formatted_body").unwrap_or_default();

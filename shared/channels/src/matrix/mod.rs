@@ -25,7 +25,7 @@ use tokio::sync::OnceCell;
 use crate::markdown::{self, Dialect, Limit, Unit};
 use crate::names::Names;
 use crate::wire::Http;
-pub use setup::GUIDE;
+pub(crate) use setup::GUIDE;
 
 /// An event may be 65,536 bytes, and an edit holds both forms twice.
 const LIMITS: [Limit; 2] = [
@@ -36,7 +36,7 @@ const LIMITS: [Limit; 2] = [
 const EDIT_INTERVAL: Duration = Duration::from_secs(2);
 const TYPING_INTERVAL: Duration = Duration::from_secs(20);
 
-pub struct Matrix {
+pub(crate) struct Matrix {
     name: String,
     settings: config::Matrix,
     http: Http,
@@ -48,7 +48,7 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    pub fn new(name: &str, settings: &config::Matrix) -> Self {
+    pub(crate) fn new(name: &str, settings: &config::Matrix) -> Self {
         Self {
             name: name.to_owned(),
             settings: settings.clone(),

@@ -22,14 +22,14 @@ const MAX_REMEMBERED: usize = 10_000;
 const MAX_STATE_BYTES: u64 = 256 << 10;
 
 #[derive(Default)]
-pub struct RoomSet(Mutex<BTreeSet<String>>);
+pub(super) struct RoomSet(Mutex<BTreeSet<String>>);
 
 impl RoomSet {
-    pub fn has(&self, room: &str) -> bool {
+    pub(super) fn has(&self, room: &str) -> bool {
         self.rooms().contains(room)
     }
 
-    pub fn add(&self, room: &str) {
+    pub(super) fn add(&self, room: &str) {
         let mut rooms = self.rooms();
         if rooms.len() >= MAX_REMEMBERED {
             rooms.clear();
@@ -37,7 +37,7 @@ impl RoomSet {
         rooms.insert(room.to_owned());
     }
 
-    pub fn remove(&self, room: &str) {
+    pub(super) fn remove(&self, room: &str) {
         self.rooms().remove(room);
     }
 
@@ -47,7 +47,7 @@ impl RoomSet {
 }
 
 /// The one person who can read a room besides the bot.
-pub struct Partner {
+pub(super) struct Partner {
     pub id: String,
     has_left: bool,
 }

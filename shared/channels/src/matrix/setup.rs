@@ -19,7 +19,7 @@ use crate::wire;
 /// Since this version, media is fetched with a token.
 const OLDEST_MINOR_VERSION: u32 = 11;
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "Matrix",
     limits: "Matrix needs the homeserver's admin, who must install a file and restart it: an \
              account on a public server such as matrix.org will not do.\n\

@@ -51,16 +51,16 @@ impl Mochat {
 }
 
 /// Unless it is empty.
-pub fn string<'a>(json: &'a Value, pointer: &str) -> Option<&'a str> {
+pub(super) fn string<'a>(json: &'a Value, pointer: &str) -> Option<&'a str> {
     json.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
 }
 
-pub fn list<'a>(json: &'a Value, pointer: &str) -> &'a [Value] {
+pub(super) fn list<'a>(json: &'a Value, pointer: &str) -> &'a [Value] {
     json.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 /// The users in a list, each of which is an id or an object that has one.
-pub fn user_ids(users: &[Value]) -> impl Iterator<Item = &str> {
+pub(super) fn user_ids(users: &[Value]) -> impl Iterator<Item = &str> {
     users.iter().filter_map(|user| {
         ["", "/userId", "/id", "/_id"].into_iter().find_map(|pointer| string(user, pointer))
     })

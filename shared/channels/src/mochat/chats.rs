@@ -12,19 +12,19 @@ const PANELS_KEPT_FOR: Duration = Duration::from_secs(300);
 /// The others are folders and plug-ins.
 const TEXT_PANEL: u64 = 0;
 
-pub struct Session {
+pub(super) struct Session {
     pub id: String,
     /// Empty if the list did not say.
     members: Vec<String>,
 }
 
 #[derive(Clone)]
-pub struct Panel {
+pub(super) struct Panel {
     pub id: String,
     pub name: Option<String>,
 }
 
-pub struct KnownPanels {
+pub(super) struct KnownPanels {
     panels: Vec<Panel>,
     /// By the wall clock, which keeps running while a function is frozen.
     until: SystemTime,
@@ -32,11 +32,11 @@ pub struct KnownPanels {
 
 impl Session {
     /// Whether nobody but this person and the agent is known to be in it.
-    pub fn is_only_with(&self, person: &str) -> bool {
+    pub(super) fn is_only_with(&self, person: &str) -> bool {
         self.members.len() == 2 && self.members.iter().any(|member| member == person)
     }
 
-    pub fn lacks(&self, user: &str) -> bool {
+    pub(super) fn lacks(&self, user: &str) -> bool {
         !self.members.is_empty() && self.members.iter().all(|member| member != user)
     }
 }

@@ -7,7 +7,7 @@ const TAGS: [&str; 5] = ["at", "card", "emoji", "img", "url"];
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
 #[derive(Default)]
-pub struct Content {
+pub(super) struct Content {
     /// Without the agent's mention.
     pub text: String,
     pub mentions_agent: bool,
@@ -15,7 +15,7 @@ pub struct Content {
 }
 
 impl Content {
-    pub fn read(source: &str, agent: &str) -> Self {
+    pub(super) fn read(source: &str, agent: &str) -> Self {
         let (mut content, mut rest) = (Self::default(), source);
         // A tag that is never closed is looked for once, which keeps this linear.
         let mut closable = TAGS.to_vec();
@@ -83,7 +83,7 @@ impl Content {
 }
 
 /// Breaks up the tags that would mention someone, or have every reader load an address.
-pub fn defuse(text: &str) -> String {
+pub(super) fn defuse(text: &str) -> String {
     let is_live = |rest: &str| {
         ["at", "card", "img"].into_iter().any(|tag| {
             rest.split_at_checked(tag.len()).is_some_and(|(name, after)| {

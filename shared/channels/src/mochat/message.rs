@@ -20,7 +20,7 @@ const MENTION_LISTS: [&str; 5] = [
 ];
 const MENTION_FLAGS: [&str; 2] = ["/meta/mentioned", "/meta/wasMentioned"];
 
-pub fn id(message: &Value) -> Option<&str> {
+pub(super) fn id(message: &Value) -> Option<&str> {
     string(message, "/messageId").or(string(message, "/_id"))
 }
 

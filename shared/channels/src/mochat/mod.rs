@@ -24,7 +24,7 @@ use crate::markdown;
 use crate::wire::{self, Http};
 pub(crate) use setup::GUIDE;
 
-pub struct Mochat {
+pub(crate) struct Mochat {
     name: String,
     settings: config::Mochat,
     http: Http,
@@ -34,7 +34,7 @@ pub struct Mochat {
 }
 
 impl Mochat {
-    pub fn new(name: &str, settings: &config::Mochat) -> Self {
+    pub(crate) fn new(name: &str, settings: &config::Mochat) -> Self {
         Self {
             name: name.to_owned(),
             settings: settings.clone(),

@@ -10,7 +10,7 @@ use crate::{buttons, wire};
 
 const DIALECT: Dialect = Dialect::SimpleMarkdown;
 /// Mochat states no limit.
-pub const LIMITS: [Limit; 1] = [Limit { dialect: DIALECT, unit: Unit::Utf16, most: 4_000 }];
+pub(super) const LIMITS: [Limit; 1] = [Limit { dialect: DIALECT, unit: Unit::Utf16, most: 4_000 }];
 
 enum Destination {
     Session(String),

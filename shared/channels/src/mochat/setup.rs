@@ -7,7 +7,7 @@ use super::Mochat;
 use crate::checkup::Account;
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "Mochat",
     limits: "Mochat has no webhook, so it is polled. `serve` looks every few seconds. A stack looks \
              once a minute, so an answer can start a minute late, and that costs up to $0.50 a \

@@ -23,10 +23,10 @@ const TRY_AGAIN: &[i64] =
 const CLOSED: &[i64] =
     &[304_027, 304_103, 40_034_005, 40_034_024, 40_034_128, 40_034_100, 40_034_105, 40_054_013];
 /// QQ has had this `msg_seq` already, or has taken the message for review.
-pub const TAKEN: &[i64] = &[40_054_005, 304_023, 304_024];
-pub const LINK_REFUSED: &[i64] = &[304_003, 40_034_028, 40_054_010];
-pub const MARKDOWN_FORBIDDEN: &[i64] = &[50_056, 304_036, 40_034_012, 40_034_127];
-pub const ADDRESS_UNLISTED: &[i64] = &[11_298];
+pub(super) const TAKEN: &[i64] = &[40_054_005, 304_023, 304_024];
+pub(super) const LINK_REFUSED: &[i64] = &[304_003, 40_034_028, 40_054_010];
+pub(super) const MARKDOWN_FORBIDDEN: &[i64] = &[50_056, 304_036, 40_034_012, 40_034_127];
+pub(super) const ADDRESS_UNLISTED: &[i64] = &[11_298];
 const KNOWN: [&[i64]; 7] =
     [TOKEN_INVALID, TRY_AGAIN, CLOSED, TAKEN, LINK_REFUSED, MARKDOWN_FORBIDDEN, ADDRESS_UNLISTED];
 
@@ -103,7 +103,7 @@ fn number(json: &Value, key: &str) -> Option<i64> {
     json.get(key)?.as_i64().or_else(|| field(json, key)?.parse().ok())
 }
 
-pub fn string(reply: &Value, key: &str) -> Result<String, SendError> {
+pub(super) fn string(reply: &Value, key: &str) -> Result<String, SendError> {
     let found = field(reply, key).map(str::to_owned);
     found.ok_or_else(|| SendError::Unknown(format!("QQ's answer lacks {key}")))
 }

@@ -9,26 +9,26 @@ use serde_json::{Value, json};
 const MAX_NAME_CHARS: usize = 60;
 const MAX_MENTIONS: usize = 100;
 
-pub struct Content {
+pub(super) struct Content {
     pub text: String,
     pub attachments: Vec<Attachment>,
 }
 
 /// The string under `key`, unless it is empty.
-pub fn field<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
+pub(super) fn field<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
     json.get(key)?.as_str().filter(|text| !text.is_empty())
 }
 
-pub fn is_set(json: &Value, key: &str) -> bool {
+pub(super) fn is_set(json: &Value, key: &str) -> bool {
     json.get(key) == Some(&Value::Bool(true))
 }
 
-pub fn list<'a>(json: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+pub(super) fn list<'a>(json: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
     json.get(key).and_then(Value::as_array).into_iter().flatten()
 }
 
 impl Content {
-    pub fn read(message: &Value) -> Self {
+    pub(super) fn read(message: &Value) -> Self {
         let mut text = words(message);
         let mut attachments = Vec::new();
         for (place, file) in list(message, "attachments").enumerate() {

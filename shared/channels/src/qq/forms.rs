@@ -8,7 +8,7 @@ use crate::markdown::{Dialect, Limit, Unit};
 
 const MAX_CHARS: usize = 5_000;
 /// What is left over is for the buttons' labels.
-pub const LIMITS: [Limit; 2] = [
+pub(super) const LIMITS: [Limit; 2] = [
     Limit { dialect: Dialect::SimpleMarkdown, unit: Unit::Utf16, most: 4_000 },
     Limit { dialect: Dialect::Plain, unit: Unit::Utf16, most: 4_000 },
 ];
@@ -24,7 +24,7 @@ const COMMAND: u8 = 2;
 const ANYONE: u8 = 2;
 
 /// `None` if plain text would say as much, or the buttons do not fit a keyboard.
-pub fn rich(markdown: &str, buttons: &[Vec<String>]) -> Option<Value> {
+pub(super) fn rich(markdown: &str, buttons: &[Vec<String>]) -> Option<Value> {
     let content = Dialect::SimpleMarkdown.render(markdown);
     if buttons.is_empty() {
         let has_markup = content.replace("  \n", "\n") != Dialect::Plain.render(markdown);
@@ -73,7 +73,7 @@ fn face(label: &str) -> String {
 }
 
 /// Only dozens of long labels can pass the limit, and they come last.
-pub fn plain(text: &str) -> Value {
+pub(super) fn plain(text: &str) -> Value {
     let mut units = 0;
     let fits = |c: &char| {
         units += c.len_utf16();
@@ -83,16 +83,16 @@ pub fn plain(text: &str) -> Value {
 }
 
 /// QQ refuses this type with no `content` at all.
-pub fn media(file_info: &str) -> Value {
+pub(super) fn media(file_info: &str) -> Value {
     json!({ "msg_type": MEDIA, "content": " ", "media": { "file_info": file_info } })
 }
 
 /// Addresses in full-width punctuation, which can be read but are no longer links.
-pub fn unlinked(text: &str) -> String {
+pub(super) fn unlinked(text: &str) -> String {
     with_addresses(text, |address| address.replace("://", "：//").replace('.', "．"))
 }
 
-pub fn without_addresses(text: &str) -> String {
+pub(super) fn without_addresses(text: &str) -> String {
     with_addresses(text, |_| "[…]".to_owned())
 }
 

@@ -21,13 +21,13 @@ use dormouse_core::ports::{
 use crate::markdown;
 use crate::token::TokenCache;
 use crate::wire::Http;
-pub use setup::GUIDE;
+pub(crate) use setup::GUIDE;
 
 /// Starts a group's chat id. QQ's own ids for people and groups look alike, and the two are
 /// written to at different addresses.
 const GROUP_PREFIX: &str = "group-";
 
-pub struct Qq {
+pub(crate) struct Qq {
     name: String,
     settings: config::Qq,
     http: Http,
@@ -37,7 +37,7 @@ pub struct Qq {
 }
 
 impl Qq {
-    pub fn new(name: &str, settings: &config::Qq) -> Self {
+    pub(crate) fn new(name: &str, settings: &config::Qq) -> Self {
         Self {
             name: name.to_owned(),
             settings: settings.clone(),

@@ -9,7 +9,7 @@ use crate::failure::Failure;
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 use crate::wire;
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "QQ",
     limits: "In production, QQ takes calls only from IP addresses that you list. A stack has no fixed \
         address, so set the channel's `proxy` to a proxy that has one.\n\

@@ -10,9 +10,9 @@ const MAX_SKEW_SECONDS: u64 = 3_600;
 
 /// Proof that a request came from QQ. Only this can sign: an answer to anyone's challenge would
 /// be a signature for an event of their choosing.
-pub struct Verified(Ed25519KeyPair);
+pub(super) struct Verified(Ed25519KeyPair);
 
-pub fn verify(request: &WebhookRequest<'_>, secret: &SecretString) -> Option<Verified> {
+pub(super) fn verify(request: &WebhookRequest<'_>, secret: &SecretString) -> Option<Verified> {
     let time = request.header("x-signature-timestamp")?;
     let signature = hex::decode(request.header("x-signature-ed25519")?).ok()?;
     let seed = Vec::from_iter(secret.expose_secret().bytes().cycle().take(SEED_BYTES));
@@ -24,7 +24,7 @@ pub fn verify(request: &WebhookRequest<'_>, secret: &SecretString) -> Option<Ver
 }
 
 impl Verified {
-    pub fn sign(&self, time: &str, challenge: &str) -> String {
+    pub(super) fn sign(&self, time: &str, challenge: &str) -> String {
         hex::encode(self.0.sign(format!("{time}{challenge}").as_bytes()))
     }
 }

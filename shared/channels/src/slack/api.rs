@@ -105,7 +105,7 @@ impl Slack {
     }
 }
 
-pub fn string(reply: &Value, pointer: &str) -> Result<String, Failure> {
+pub(super) fn string(reply: &Value, pointer: &str) -> Result<String, Failure> {
     let found = reply.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
     found.ok_or_else(|| SendError::Unknown(format!("Slack's answer lacks {pointer}")).into())
 }

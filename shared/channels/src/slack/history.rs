@@ -69,7 +69,7 @@ impl Slack {
     }
 }
 
-pub fn messages(page: &Value) -> Vec<Message> {
+pub(super) fn messages(page: &Value) -> Vec<Message> {
     let messages = page.get("messages").and_then(Value::as_array).into_iter().flatten();
     messages.filter_map(|message| Message::deserialize(message).ok()).collect()
 }

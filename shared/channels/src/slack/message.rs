@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Message {
+pub(super) struct Message {
     pub channel: String,
     pub user: Option<String>,
     pub user_team: Option<String>,
@@ -28,7 +28,7 @@ pub struct Message {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct File {
+pub(super) struct File {
     id: String,
     pub name: Option<String>,
     mimetype: Option<String>,
@@ -48,18 +48,18 @@ struct Shared {
 }
 
 impl Message {
-    pub fn thread_author(&self) -> Option<&str> {
+    pub(super) fn thread_author(&self) -> Option<&str> {
         self.parent_user_id.as_deref().or_else(|| self.root.get("user")?.as_str())
     }
 
     /// Where alerts and other apps' posts keep what they have to say.
-    pub fn attached_text(&self) -> impl Iterator<Item = String> {
+    pub(super) fn attached_text(&self) -> impl Iterator<Item = String> {
         let texts = self.attachments.iter().filter_map(|attachment| attachment.text.as_deref());
         texts.map(|text| decode(text, None).text)
     }
 
     /// The message that this one forwards: Slack's way of quoting.
-    pub fn quoted(&self) -> Option<Quote> {
+    pub(super) fn quoted(&self) -> Option<Quote> {
         let shared = self.attachments.iter().find(|attachment| attachment.is_share)?;
         let text = decode(shared.text.as_deref()?, None).text;
         Some(Quote { author: shared.author_name.clone(), text })
@@ -67,7 +67,7 @@ impl Message {
 }
 
 impl File {
-    pub fn attachment(&self) -> Attachment {
+    pub(super) fn attachment(&self) -> Attachment {
         let family = self.mimetype.as_deref().and_then(|mime| mime.split('/').next());
         let kind = match (self.subtype.as_deref(), family) {
             // A voice clip recorded in a browser is labelled as WebM video.
@@ -90,13 +90,13 @@ impl File {
     }
 }
 
-pub struct Decoded {
+pub(super) struct Decoded {
     pub text: String,
     pub mentions_bot: bool,
 }
 
 /// What the author typed, with links as Markdown and without any mention of `bot`.
-pub fn decode(mrkdwn: &str, bot: Option<&str>) -> Decoded {
+pub(super) fn decode(mrkdwn: &str, bot: Option<&str>) -> Decoded {
     let mut text = String::with_capacity(mrkdwn.len());
     let mut mentions_bot = false;
     let mut rest = mrkdwn;

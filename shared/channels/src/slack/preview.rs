@@ -27,7 +27,7 @@ const MAX_PREVIEW_BYTES: usize = 3 * MAX_MARKDOWN;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Progress {
+pub(super) struct Progress {
     pub turn: String,
     status: bool,
     preview: Option<Preview>,
@@ -35,7 +35,7 @@ pub struct Progress {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Preview {
+pub(super) struct Preview {
     pub ts: String,
     streaming: bool,
     /// The length and digest of what it shows. The digest is empty if that is not known.
@@ -44,7 +44,7 @@ pub struct Preview {
 }
 
 impl Progress {
-    pub fn read(live: &Live) -> Option<Self> {
+    pub(super) fn read(live: &Live) -> Option<Self> {
         Live::read(Some(live))
     }
 }

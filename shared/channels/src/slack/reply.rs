@@ -15,14 +15,14 @@ const MAX_BUTTONS_IN_A_ROW: usize = 25;
 const MAX_SUMMARY_UNITS: usize = 1_300;
 
 /// A message's arguments, apart from where it goes.
-pub struct Body {
+pub(super) struct Body {
     blocks: Option<Vec<Value>>,
     /// Beside blocks, this is what notifications, search and the thread's history show.
     text: String,
 }
 
 impl Body {
-    pub fn rich(markdown: &str, buttons: &[Vec<String>]) -> Self {
+    pub(super) fn rich(markdown: &str, buttons: &[Vec<String>]) -> Self {
         let rendered = Dialect::Slack.render(markdown);
         let text =
             (!rendered.trim().is_empty()).then(|| json!({ "type": "markdown", "text": rendered }));
@@ -50,12 +50,12 @@ impl Body {
     }
 }
 
-pub fn metadata(turn: &str) -> Value {
+pub(super) fn metadata(turn: &str) -> Value {
     json!({ "event_type": "dormouse_reply", "event_payload": { "turn": turn } })
 }
 
 /// Escaped, and cut short with an ellipsis if it then exceeds `max_units` of UTF-16.
-pub fn escape_within(text: &str, max_units: usize) -> String {
+pub(super) fn escape_within(text: &str, max_units: usize) -> String {
     let whole = escape(text);
     if whole.encode_utf16().count() <= max_units {
         return whole;

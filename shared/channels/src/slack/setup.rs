@@ -12,7 +12,7 @@ use crate::wire;
 
 const MANIFEST: &str = include_str!("../../../../infra/slack-manifest.json");
 
-pub const GUIDE: Guide =
+pub(crate) const GUIDE: Guide =
     Guide { title: "Slack", limits: "", way: Way::WebhookOr("socket"), instructions, credentials };
 
 #[async_trait]

@@ -7,7 +7,7 @@ use sha2::Sha256;
 
 const MAX_SKEW_SECONDS: u64 = 300;
 
-pub fn is_authentic(request: &WebhookRequest<'_>, secret: &SecretString) -> bool {
+pub(super) fn is_authentic(request: &WebhookRequest<'_>, secret: &SecretString) -> bool {
     verify(request, secret.expose_secret()).is_some()
 }
 

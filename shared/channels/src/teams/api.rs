@@ -14,9 +14,9 @@ use crate::wire::{self, Reply};
 
 const SCOPE: &str = "https://api.botframework.com/.default";
 /// Joins a channel's id to that of a thread's first message.
-pub const THREAD_MARK: &str = ";messageid=";
+pub(super) const THREAD_MARK: &str = ";messageid=";
 
-pub struct Conversation {
+pub(super) struct Conversation {
     /// The connector in its region.
     pub service: Url,
     pub id: String,

@@ -23,7 +23,7 @@ const AFTER_FAILURE_SECONDS: i64 = 10;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(6);
 
 #[derive(Default)]
-pub struct SigningKeys(Mutex<Cache>);
+pub(super) struct SigningKeys(Mutex<Cache>);
 
 /// Times are in Unix seconds.
 #[derive(Default)]

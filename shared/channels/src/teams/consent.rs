@@ -18,7 +18,7 @@ use super::{Teams, text_at};
 use crate::wire;
 
 /// In Base64 and then UTF-16 it takes 64 of a message's 80 KB.
-pub const MAX_BYTES: usize = 24 << 10;
+pub(super) const MAX_BYTES: usize = 24 << 10;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(6);
 
 impl Teams {

@@ -14,7 +14,7 @@ const ENTITIES: [(&str, &str); 5] =
 /// Each costs a pass over the text.
 const MAX_ENTITIES: usize = 200;
 
-pub struct Content {
+pub(super) struct Content {
     pub text: String,
     /// It mentions the bot or quotes it.
     pub calls_bot: bool,
@@ -22,7 +22,7 @@ pub struct Content {
     pub attachments: Vec<Attachment>,
 }
 
-pub fn read(activity: &Value, bot: &str) -> Content {
+pub(super) fn read(activity: &Value, bot: &str) -> Content {
     let list = |key| activity.get(key).and_then(Value::as_array).into_iter().flatten();
     let mut text = text_at(activity, "/text").unwrap_or_default().to_owned();
     let (mut calls_bot, mut quoted) = (false, None);

@@ -23,7 +23,7 @@ use serde_json::Value;
 use crate::markdown::{self, Dialect, Limit, Unit};
 use crate::token::TokenCache;
 use crate::wire::{self, Http};
-pub use setup::GUIDE;
+pub(crate) use setup::GUIDE;
 
 /// A whole message may be 80 KB as UTF-16, its buttons included.
 const LIMITS: [Limit; 2] = [
@@ -34,7 +34,7 @@ const LIMITS: [Limit; 2] = [
 const EDIT_INTERVAL: Duration = Duration::from_millis(2_500);
 const TYPING_INTERVAL: Duration = Duration::from_secs(3);
 
-pub struct Teams {
+pub(crate) struct Teams {
     name: String,
     settings: config::Teams,
     http: Http,
@@ -43,7 +43,7 @@ pub struct Teams {
 }
 
 impl Teams {
-    pub fn new(name: &str, settings: &config::Teams) -> Self {
+    pub(crate) fn new(name: &str, settings: &config::Teams) -> Self {
         Self {
             name: name.to_owned(),
             settings: settings.clone(),

@@ -9,7 +9,7 @@ use super::Teams;
 use crate::checkup::Account;
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "Microsoft Teams",
     limits: "Teams needs an Azure subscription, and a work or school account that may upload apps.\n\
              Files pass only in personal chats, and the bot can send none over 24 KB. Pictures pass \

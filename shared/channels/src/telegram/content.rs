@@ -7,13 +7,13 @@ use super::update::{Entity, File, Message, Origin, User};
 
 /// Who the bot is. Its username is empty when the message names nobody.
 #[derive(Clone, Copy, Default)]
-pub struct Me<'a> {
+pub(super) struct Me<'a> {
     pub id: Option<i64>,
     pub username: &'a str,
 }
 
 #[derive(Default)]
-pub struct Words {
+pub(super) struct Words {
     pub text: String,
     pub names_me: bool,
     /// It is a command such as `/new@another_bot`.
@@ -22,24 +22,24 @@ pub struct Words {
 
 impl Message {
     /// Whether it takes the bot's username to understand it.
-    pub fn names_someone(&self) -> bool {
+    pub(super) fn names_someone(&self) -> bool {
         self.text.as_ref().is_some_and(|text| text.contains('@'))
             && self.entities.iter().any(|entity| matches!(&*entity.kind, "mention" | "bot_command"))
     }
 
     /// A plain post in a topic looks like a reply to the topic's creation.
-    pub fn replied_to(&self) -> Option<&Self> {
+    pub(super) fn replied_to(&self) -> Option<&Self> {
         self.reply_to_message.as_deref().filter(|message| message.forum_topic_created.is_none())
     }
 
-    pub fn quoted(&self) -> Option<Quote> {
+    pub(super) fn quoted(&self) -> Option<Quote> {
         let whole = || Some(self.replied_to()?.words(Me::default()).text);
         let text = self.quote.as_ref().map(|part| part.text.clone()).or_else(whole)?;
         let author = self.replied_to().and_then(|message| message.from.as_ref()).map(User::name);
         (!text.is_empty()).then_some(Quote { author, text })
     }
 
-    pub fn words(&self, me: Me<'_>) -> Words {
+    pub(super) fn words(&self, me: Me<'_>) -> Words {
         let mut words = Words::default();
         let units: Vec<u16> = self.text.as_deref().unwrap_or_default().encode_utf16().collect();
         let mut done = 0;
@@ -89,7 +89,7 @@ impl Message {
         Some(format!("[{}]", description.trim()))
     }
 
-    pub fn attachments(&self) -> Vec<Attachment> {
+    pub(super) fn attachments(&self) -> Vec<Attachment> {
         let attachment = |kind, file: &File| Attachment {
             kind,
             id: file.file_id.clone(),

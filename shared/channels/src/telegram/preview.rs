@@ -49,7 +49,7 @@ impl From<Preview> for Option<Live> {
     }
 }
 
-pub fn pace(route: &Route, streaming: bool) -> Pace {
+pub(super) fn pace(route: &Route, streaming: bool) -> Pace {
     let interval = if route.direct { DIRECT_INTERVAL } else { GROUP_INTERVAL };
     Pace { changes: streaming.then_some(interval), keep_alive: Some(TYPING_INTERVAL) }
 }

@@ -138,7 +138,7 @@ impl Telegram {
 }
 
 /// A number, unless it is a channel's `@name`.
-pub fn id(id: &str) -> Value {
+pub(super) fn id(id: &str) -> Value {
     id.parse::<i64>().map_or_else(|_| id.into(), Value::from)
 }
 

@@ -12,7 +12,7 @@ use super::update::WANTED_UPDATES;
 use crate::checkup::Account;
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "Telegram",
     limits: "",
     way: Way::WebhookOr("poll"),
@@ -38,7 +38,7 @@ const COMMANDS: [(&str, &str); 8] = [
 ];
 
 #[derive(Debug, Deserialize)]
-pub struct Bot {
+pub(super) struct Bot {
     pub username: String,
     /// False in privacy mode, where Telegram withholds most of a group's messages.
     #[serde(default)]

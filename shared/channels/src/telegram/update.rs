@@ -4,10 +4,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 /// The kinds that [`Update`] has a field for.
-pub const WANTED_UPDATES: [&str; 3] = ["message", "callback_query", "stopped_message_generation"];
+pub(super) const WANTED_UPDATES: [&str; 3] =
+    ["message", "callback_query", "stopped_message_generation"];
 
 #[derive(Deserialize)]
-pub struct Update {
+pub(super) struct Update {
     pub update_id: i64,
     pub message: Option<Message>,
     pub callback_query: Option<Press>,
@@ -15,7 +16,7 @@ pub struct Update {
 }
 
 #[derive(Deserialize)]
-pub struct Press {
+pub(super) struct Press {
     pub id: String,
     pub from: User,
     pub message: Option<Message>,
@@ -23,13 +24,13 @@ pub struct Press {
 }
 
 #[derive(Deserialize)]
-pub struct Stop {
+pub(super) struct Stop {
     pub chat: Chat,
     pub message_thread_id: Option<i64>,
 }
 
 #[derive(Deserialize)]
-pub struct Message {
+pub(super) struct Message {
     pub message_id: i64,
     pub chat: Chat,
     pub from: Option<User>,
@@ -65,7 +66,7 @@ pub struct Message {
 }
 
 #[derive(Deserialize)]
-pub struct Chat {
+pub(super) struct Chat {
     pub id: i64,
     #[serde(rename = "type")]
     pub kind: String,
@@ -73,7 +74,7 @@ pub struct Chat {
 }
 
 #[derive(Deserialize)]
-pub struct User {
+pub(super) struct User {
     pub id: i64,
     pub is_bot: bool,
     pub first_name: String,
@@ -82,14 +83,14 @@ pub struct User {
 }
 
 impl User {
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         let last = self.last_name.as_deref().unwrap_or_default();
         format!("{} {last}", self.first_name).trim().to_owned()
     }
 }
 
 #[derive(Deserialize)]
-pub struct Entity {
+pub(super) struct Entity {
     #[serde(rename = "type")]
     pub kind: String,
     /// In UTF-16 units, as is `length`.
@@ -101,12 +102,12 @@ pub struct Entity {
 }
 
 #[derive(Deserialize)]
-pub struct Quoted {
+pub(super) struct Quoted {
     pub text: String,
 }
 
 #[derive(Deserialize)]
-pub struct Origin {
+pub(super) struct Origin {
     pub sender_user: Option<User>,
     pub sender_user_name: Option<String>,
     #[serde(alias = "sender_chat")]
@@ -114,18 +115,18 @@ pub struct Origin {
 }
 
 #[derive(Deserialize)]
-pub struct Keyboard {
+pub(super) struct Keyboard {
     pub inline_keyboard: Vec<Vec<Button>>,
 }
 
 #[derive(Deserialize)]
-pub struct Button {
+pub(super) struct Button {
     pub text: String,
     pub callback_data: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub struct File {
+pub(super) struct File {
     pub file_id: String,
     pub file_name: Option<String>,
     pub file_size: Option<u64>,
@@ -135,31 +136,31 @@ pub struct File {
 }
 
 #[derive(Deserialize)]
-pub struct Sticker {
+pub(super) struct Sticker {
     pub emoji: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub struct Location {
+pub(super) struct Location {
     pub latitude: f64,
     pub longitude: f64,
 }
 
 #[derive(Deserialize)]
-pub struct Venue {
+pub(super) struct Venue {
     pub title: String,
     pub address: String,
 }
 
 #[derive(Deserialize)]
-pub struct Contact {
+pub(super) struct Contact {
     pub phone_number: String,
     pub first_name: String,
     pub last_name: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub struct Poll {
+pub(super) struct Poll {
     pub question: String,
     pub options: Vec<Quoted>,
 }

@@ -5,14 +5,14 @@ use dormouse_core::text;
 use serde_json::{Value, json};
 
 #[derive(Default)]
-pub struct Content {
+pub(super) struct Content {
     pub text: String,
     pub attachments: Vec<Attachment>,
 }
 
 impl Content {
     /// Of a message, or of the one that it quotes.
-    pub fn of(message: &Value) -> Self {
+    pub(super) fn of(message: &Value) -> Self {
         let mut content = Self::default();
         match message.pointer("/mixed/msg_item").and_then(Value::as_array) {
             Some(items) => items.iter().for_each(|item| content.add(item)),
@@ -55,7 +55,7 @@ impl Content {
 
 /// A mention is plain `@name`, and WeCom does not say what the robot is called. The only one is the
 /// robot's, and so is one that opens the text by itself. In doubt, all are left.
-pub fn without_mention(text: &str) -> String {
+pub(super) fn without_mention(text: &str) -> String {
     let Some((before, mention)) = text.split_once('@') else { return text.to_owned() };
     let after = mention.trim_start_matches(|c: char| !c.is_whitespace()).trim_start();
     // With no space after the name, the words cannot be told from it.

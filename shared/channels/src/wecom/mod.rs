@@ -15,16 +15,16 @@ use dormouse_core::ports::{Attachment, Channel, DownloadError, Piece, Route, Sen
 use crate::markdown;
 use crate::tencent::Envelope;
 use crate::wire::Http;
-pub use setup::GUIDE;
+pub(crate) use setup::GUIDE;
 
-pub struct WeCom {
+pub(crate) struct WeCom {
     name: String,
     settings: config::WeCom,
     http: Http,
 }
 
 impl WeCom {
-    pub fn new(name: &str, settings: &config::WeCom) -> Self {
+    pub(crate) fn new(name: &str, settings: &config::WeCom) -> Self {
         Self { name: name.to_owned(), settings: settings.clone(), http: Http::new(&settings.proxy) }
     }
 

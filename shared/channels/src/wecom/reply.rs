@@ -10,7 +10,7 @@ use crate::{buttons, wire};
 
 const MAX_BYTES: usize = 20_480;
 /// It leaves room for buttons' labels.
-pub const LIMITS: [Limit; 1] =
+pub(super) const LIMITS: [Limit; 1] =
     [Limit { dialect: Dialect::Markdown, unit: Unit::Bytes, most: MAX_BYTES - 1024 }];
 const USED_OR_EXPIRED: i64 = 60_140;
 /// Too often, or too many at once.

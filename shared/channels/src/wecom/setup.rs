@@ -7,7 +7,7 @@ use super::WeCom;
 use crate::checkup::Account;
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "WeCom",
     limits: "A WeCom robot gets one reply to each message, within an hour, and cannot write \
         first. Reminders, late answers and the rest of a very long one wait for the chat's next \

@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::token::Token;
 use crate::wire::{self, Reply};
 
-pub const NOT_PERMITTED: i64 = 48_001;
+pub(super) const NOT_PERMITTED: i64 = 48_001;
 const TOKEN_INVALID: [i64; 3] = [40_001, 40_014, 42_001];
 const ADDRESS_NOT_LISTED: i64 = 40_164;
 const WINDOW_PASSED: i64 = 45_015;
@@ -62,7 +62,7 @@ impl Weixin {
 }
 
 /// A failure is a 200 with a code. Some successes have no code at all.
-pub fn checked(reply: Reply) -> Result<Value, Failure> {
+pub(super) fn checked(reply: Reply) -> Result<Value, Failure> {
     let code = match reply.json.get("errcode").and_then(Value::as_i64) {
         None | Some(0) if reply.status.is_success() && reply.json.is_object() => {
             return Ok(reply.json);
@@ -90,7 +90,7 @@ pub fn checked(reply: Reply) -> Result<Value, Failure> {
     Err(Failure { code: Some(code), error })
 }
 
-pub fn string(reply: &Value, key: &str) -> Result<String, SendError> {
+pub(super) fn string(reply: &Value, key: &str) -> Result<String, SendError> {
     let found = reply.get(key).and_then(Value::as_str).map(str::to_owned);
     found.ok_or_else(|| SendError::Unknown(format!("Weixin's answer lacks {key}")))
 }

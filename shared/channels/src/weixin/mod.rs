@@ -19,9 +19,9 @@ use dormouse_core::ports::{
 use crate::tencent::Envelope;
 use crate::token::TokenCache;
 use crate::wire::Http;
-pub use setup::GUIDE;
+pub(crate) use setup::GUIDE;
 
-pub struct Weixin {
+pub(crate) struct Weixin {
     name: String,
     settings: config::Weixin,
     http: Http,
@@ -29,7 +29,7 @@ pub struct Weixin {
 }
 
 impl Weixin {
-    pub fn new(name: &str, settings: &config::Weixin) -> Self {
+    pub(crate) fn new(name: &str, settings: &config::Weixin) -> Self {
         Self {
             name: name.to_owned(),
             settings: settings.clone(),

@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 2_000;
 /// Of the wrong type, too long, or badly formed.
 const MENU_REJECTED: [i64; 3] = [40_008, 45_002, 47_001];
 
-pub fn split(markdown: &str) -> Vec<String> {
+pub(super) fn split(markdown: &str) -> Vec<String> {
     markdown::split_by(markdown, |piece| inert(&Dialect::Plain.render(piece)).len() <= MAX_BYTES)
 }
 

@@ -8,7 +8,7 @@ use super::api::NOT_PERMITTED;
 use crate::checkup::Account;
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "Weixin",
     limits: "This is a WeChat Official Account (公众号, 服务号), not a personal one, and it must be \
         verified (微信认证), which takes an organisation. Any other cannot reply.\n\

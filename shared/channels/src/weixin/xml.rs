@@ -8,11 +8,11 @@ use roxmltree::{Document, Node, ParsingOptions};
 const MAX_NODES: u32 = 100;
 
 #[derive(Default)]
-pub struct Fields(HashMap<String, String>);
+pub(super) struct Fields(HashMap<String, String>);
 
 impl Fields {
     /// `None` unless it is well formed and has no DTD, and so no entity of its own.
-    pub fn parse(bytes: &[u8]) -> Option<Self> {
+    pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
         // WeChat passes on whatever was typed, even characters that XML forbids.
         let forbidden = |c| matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
         let xml = String::from_utf8_lossy(bytes).replace(forbidden, "");
@@ -31,7 +31,7 @@ impl Fields {
     }
 
     /// `None` if it is missing or empty.
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|text| text.trim()).filter(|text| !text.is_empty())
     }
 }

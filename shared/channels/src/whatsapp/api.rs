@@ -13,8 +13,8 @@ use crate::failure::Failure;
 use crate::wire::{self, CALL_TIMEOUT};
 
 /// A bad parameter, in general and of a message.
-pub const INVALID: [i64; 2] = [100, 131_009];
-pub const BAD_TOKEN: i64 = 190;
+pub(super) const INVALID: [i64; 2] = [100, 131_009];
+pub(super) const BAD_TOKEN: i64 = 190;
 const WINDOW_CLOSED: i64 = 131_047;
 /// Too many messages to one person. It allows one more every six seconds.
 const PAIR_THROTTLED: i64 = 131_056;

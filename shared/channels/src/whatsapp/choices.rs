@@ -12,7 +12,7 @@ const MAX_ROWS: usize = 10;
 const MAX_ROW_TITLE: usize = 24;
 
 /// An interactive message, unless there are no buttons or too many for one.
-pub fn interactive(body: &str, rows: &[Vec<String>]) -> Option<Value> {
+pub(super) fn interactive(body: &str, rows: &[Vec<String>]) -> Option<Value> {
     let mut labels: Vec<&String> = Vec::new();
     for label in rows.iter().flatten() {
         if !labels.contains(&label) {
@@ -34,7 +34,7 @@ pub fn interactive(body: &str, rows: &[Vec<String>]) -> Option<Value> {
     Some(json!({ "type": kind, "body": { "text": body }, "action": action }))
 }
 
-pub fn length(text: &str) -> usize {
+pub(super) fn length(text: &str) -> usize {
     text.encode_utf16().count()
 }
 

@@ -8,16 +8,16 @@ use crate::buttons;
 /// Meta gives only a quoted message's id, and has no way to read a message back.
 const UNSEEN_QUOTE: &str = "[WhatsApp does not pass on the text of a quoted message]";
 
-pub fn string<'a>(value: &'a Value, pointer: &str) -> Option<&'a str> {
+pub(super) fn string<'a>(value: &'a Value, pointer: &str) -> Option<&'a str> {
     value.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
 }
 
-pub fn list<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+pub(super) fn list<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
     value.get(key).and_then(Value::as_array).into_iter().flatten()
 }
 
 /// `None` if it is not something said, as a reaction or a change of number is not.
-pub fn read(message: &Value) -> Option<Inbound> {
+pub(super) fn read(message: &Value) -> Option<Inbound> {
     let kind = string(message, "/type")?;
     let content = message.get(kind).unwrap_or(&Value::Null);
     let mut said = Inbound::default();

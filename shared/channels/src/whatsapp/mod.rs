@@ -20,21 +20,21 @@ use dormouse_core::ports::{
 
 use crate::markdown::{self, Dialect, Limit, Unit};
 use crate::wire::Http;
-pub use setup::GUIDE;
+pub(crate) use setup::GUIDE;
 
 const MAX_TEXT: usize = 4096;
 const LIMITS: &[Limit] = &[Limit { dialect: Dialect::WhatsApp, unit: Unit::Utf16, most: MAX_TEXT }];
 /// "Typing" fades after 25 seconds.
 const TYPING_INTERVAL: Duration = Duration::from_secs(22);
 
-pub struct WhatsApp {
+pub(crate) struct WhatsApp {
     name: String,
     settings: config::WhatsApp,
     http: Http,
 }
 
 impl WhatsApp {
-    pub fn new(name: &str, settings: &config::WhatsApp) -> Self {
+    pub(crate) fn new(name: &str, settings: &config::WhatsApp) -> Self {
         Self { name: name.to_owned(), settings: settings.clone(), http: Http::new(&settings.proxy) }
     }
 }

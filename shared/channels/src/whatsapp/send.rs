@@ -16,13 +16,13 @@ const WINDOW: SignedDuration = SignedDuration::from_mins(24 * 60 - 5);
 
 /// What a route keeps of the message that opened its window.
 #[derive(Serialize, Deserialize)]
-pub struct Opening {
+pub(super) struct Opening {
     pub written: Timestamp,
 }
 
 /// Meta may accept a message outside the window and drop it afterwards, when its text is no longer
 /// ours to keep. So a window that is not known to be open counts as closed.
-pub fn check_window(route: &Route) -> Result<(), SendError> {
+pub(super) fn check_window(route: &Route) -> Result<(), SendError> {
     match Opening::deserialize(&route.extra) {
         Ok(Opening { written }) if Timestamp::now().duration_since(written) < WINDOW => Ok(()),
         _ => Err(SendError::Closed("WhatsApp allows a reply for 24 hours after a message".into())),

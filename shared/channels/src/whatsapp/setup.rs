@@ -13,7 +13,7 @@ use super::{WhatsApp, api};
 use crate::checkup::{Account, Registration};
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 
-pub const GUIDE: Guide = Guide {
+pub(crate) const GUIDE: Guide = Guide {
     title: "WhatsApp",
     limits: "Since 15 January 2026, Meta's terms bar using the WhatsApp Business Platform mainly \
         to provide a general-purpose AI assistant, and Meta may close an account that does. Read \

@@ -13,7 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Like the real one, it keeps a message once however often it is offered.
 #[derive(Default)]
-pub struct MemorySink {
+pub(crate) struct MemorySink {
     messages: Mutex<Vec<Inbound>>,
     offered: Mutex<Vec<String>>,
     refusals: Mutex<Vec<String>>,
@@ -23,29 +23,33 @@ pub struct MemorySink {
 
 impl MemorySink {
     /// The next message with this text cannot be stored.
-    pub fn refuse_once(&self, text: &str) {
+    pub(crate) fn refuse_once(&self, text: &str) {
         self.refusals.lock().unwrap().push(text.to_owned());
     }
 
     /// The text of each stored message.
-    pub fn texts(&self) -> Vec<String> {
+    pub(crate) fn texts(&self) -> Vec<String> {
         self.messages().into_iter().map(|message| message.text).collect()
     }
 
-    pub fn cursor_writes(&self) -> usize {
+    pub(crate) fn cursor_writes(&self) -> usize {
         *self.cursor_writes.lock().unwrap()
     }
 
-    pub fn messages(&self) -> Vec<Inbound> {
+    pub(crate) fn messages(&self) -> Vec<Inbound> {
         self.messages.lock().unwrap().clone()
     }
 
     /// The text of each message, repeats and refused ones included.
-    pub fn offered(&self) -> Vec<String> {
+    pub(crate) fn offered(&self) -> Vec<String> {
         self.offered.lock().unwrap().clone()
     }
 
-    pub async fn while_listening(&self, listener: &dyn Listener, script: impl Future<Output = ()>) {
+    pub(crate) async fn while_listening(
+        &self,
+        listener: &dyn Listener,
+        script: impl Future<Output = ()>,
+    ) {
         tokio::select! {
             never = keep_listening("test", listener, self) => match never {},
             done = tokio::time::timeout(PATIENCE, script) => done.unwrap(),

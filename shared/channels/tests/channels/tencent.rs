@@ -10,22 +10,22 @@ use dormouse_core::ports::{
 use dormouse_fakes::platform::{Delivery, Place, PlatformFake, Post};
 use jiff::Timestamp;
 
-pub const ADA: Place = Place::Direct("Ada");
+pub(crate) const ADA: Place = Place::Direct("Ada");
 
 /// An adapter wired to its platform's fake. Breaking a rule of the platform fails the test.
-pub struct Bot<F: PlatformFake> {
+pub(crate) struct Bot<F: PlatformFake> {
     pub fake: F,
     pub channel: Arc<dyn Channel>,
     webhook: Arc<dyn Webhook>,
 }
 
 impl<F: PlatformFake> Bot<F> {
-    pub fn new(fake: F, platform: &Platform) -> Self {
+    pub(crate) fn new(fake: F, platform: &Platform) -> Self {
         let channel = dormouse_channels::channel(fake.name(), platform);
         Self { webhook: dormouse_channels::webhook(fake.name(), platform), channel, fake }
     }
 
-    pub async fn receive(&self, delivery: &Delivery) -> Result<Received, WebhookError> {
+    pub(crate) async fn receive(&self, delivery: &Delivery) -> Result<Received, WebhookError> {
         let Delivery { method, suffix, headers, body } = delivery;
         assert!(*method == "POST" || self.webhook.also_takes(method, ""));
         let query = url::form_urlencoded::parse(suffix.trim_start_matches('?').as_bytes());
@@ -34,17 +34,17 @@ impl<F: PlatformFake> Bot<F> {
         self.webhook.receive(&WebhookRequest { method, query: &query, ..request }).await
     }
 
-    pub async fn read(&self, delivery: &Delivery) -> Inbound {
+    pub(crate) async fn read(&self, delivery: &Delivery) -> Inbound {
         let [inbound] = self.receive(delivery).await.unwrap().messages.try_into().unwrap();
         inbound
     }
 
     /// The first message that the post makes.
-    pub async fn hear(&self, post: Post) -> Inbound {
+    pub(crate) async fn hear(&self, post: Post) -> Inbound {
         self.read(&self.fake.post(&post)[0]).await
     }
 
-    pub async fn send(&self, route: &Route, payload: &Payload) -> Result<(), SendError> {
+    pub(crate) async fn send(&self, route: &Route, payload: &Payload) -> Result<(), SendError> {
         let piece = Piece {
             key: "0",
             payload,
@@ -56,11 +56,11 @@ impl<F: PlatformFake> Bot<F> {
         self.channel.send(route, &piece).await
     }
 
-    pub async fn say(&self, route: &Route, markdown: &str) -> Result<(), SendError> {
+    pub(crate) async fn say(&self, route: &Route, markdown: &str) -> Result<(), SendError> {
         self.send(route, &text(markdown, &[])).await
     }
 
-    pub fn texts(&self, place: Place) -> Vec<String> {
+    pub(crate) fn texts(&self, place: Place) -> Vec<String> {
         self.fake.seen(place).into_iter().map(|seen| seen.text).collect()
     }
 }
@@ -73,17 +73,17 @@ impl<F: PlatformFake> Drop for Bot<F> {
     }
 }
 
-pub fn text(markdown: &str, labels: &[&str]) -> Payload {
+pub(crate) fn text(markdown: &str, labels: &[&str]) -> Payload {
     let buttons = labels.iter().map(|label| vec![label.to_string()]).collect();
     Payload::Text { markdown: markdown.to_owned(), buttons }
 }
 
-pub fn file(name: &str, bytes: &[u8]) -> Payload {
+pub(crate) fn file(name: &str, bytes: &[u8]) -> Payload {
     Payload::File { name: name.to_owned(), bytes: bytes.to_vec().into() }
 }
 
 /// With a stretch dropped, doubled or overwritten.
-pub fn garbled(dice: &mut fastrand::Rng, bytes: &[u8]) -> Vec<u8> {
+pub(crate) fn garbled(dice: &mut fastrand::Rng, bytes: &[u8]) -> Vec<u8> {
     let start = dice.usize(..bytes.len());
     let end = (start + dice.usize(1..30)).min(bytes.len());
     let middle = match dice.u8(..3) {

@@ -12,21 +12,21 @@ use dormouse_fakes::platform::{Delivery, Place, PlatformFake, Post};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-pub const ADA: Place = Place::Direct("Ada");
+pub(crate) const ADA: Place = Place::Direct("Ada");
 
-pub struct Wired<F: PlatformFake> {
+pub(crate) struct Wired<F: PlatformFake> {
     pub fake: F,
     pub channel: Arc<dyn Channel>,
     webhook: Arc<dyn Webhook>,
 }
 
 impl<F: PlatformFake> Wired<F> {
-    pub fn new(platform: &Platform, fake: F) -> Self {
+    pub(crate) fn new(platform: &Platform, fake: F) -> Self {
         let channel = dormouse_channels::channel(fake.name(), platform);
         Self { channel, webhook: dormouse_channels::webhook(fake.name(), platform), fake }
     }
 
-    pub async fn verdict(
+    pub(crate) async fn verdict(
         &self,
         delivery: &Delivery,
         now: Timestamp,
@@ -39,7 +39,7 @@ impl<F: PlatformFake> Wired<F> {
     }
 
     /// The fake sees the response.
-    pub async fn receive_at(&self, delivery: &Delivery, now: Timestamp) -> Received {
+    pub(crate) async fn receive_at(&self, delivery: &Delivery, now: Timestamp) -> Received {
         let received = self.verdict(delivery, now).await.unwrap();
         if let Some(Body::Json(response)) = &received.response {
             self.fake.answered(delivery, 200, response.to_string().as_bytes());
@@ -47,22 +47,22 @@ impl<F: PlatformFake> Wired<F> {
         received
     }
 
-    pub async fn receive(&self, delivery: &Delivery) -> Received {
+    pub(crate) async fn receive(&self, delivery: &Delivery) -> Received {
         self.receive_at(delivery, Timestamp::now()).await
     }
 
-    pub async fn hear(&self, delivery: &Delivery) -> Inbound {
+    pub(crate) async fn hear(&self, delivery: &Delivery) -> Inbound {
         let [inbound] = self.receive(delivery).await.messages.try_into().unwrap();
         inbound
     }
 
     /// The way back to a new message there.
-    pub async fn route(&self, place: Place) -> Route {
+    pub(crate) async fn route(&self, place: Place) -> Route {
         self.hear(&self.fake.post(&Post::mention("Ada", place, "hi"))[0]).await.route
     }
 
     /// The same payload has the same key, as on a retry.
-    pub async fn send(
+    pub(crate) async fn send(
         &self,
         route: &Route,
         payload: &Payload,
@@ -74,11 +74,11 @@ impl<F: PlatformFake> Wired<F> {
         self.channel.send(route, &piece).await
     }
 
-    pub async fn say(&self, route: &Route, markdown: &str) -> Result<(), SendError> {
+    pub(crate) async fn say(&self, route: &Route, markdown: &str) -> Result<(), SendError> {
         self.send(route, &offer(markdown, Vec::new()), None).await
     }
 
-    pub fn texts(&self, place: Place) -> Vec<String> {
+    pub(crate) fn texts(&self, place: Place) -> Vec<String> {
         self.fake.seen(place).into_iter().map(|seen| seen.text).collect()
     }
 }
@@ -91,22 +91,22 @@ impl<F: PlatformFake> Drop for Wired<F> {
     }
 }
 
-pub fn offer(markdown: &str, buttons: Vec<Vec<String>>) -> Payload {
+pub(crate) fn offer(markdown: &str, buttons: Vec<Vec<String>>) -> Payload {
     Payload::Text { markdown: markdown.to_owned(), buttons }
 }
 
-pub fn file(name: &str, bytes: impl Into<Vec<u8>>) -> Payload {
+pub(crate) fn file(name: &str, bytes: impl Into<Vec<u8>>) -> Payload {
     Payload::File { name: name.to_owned(), bytes: bytes.into().into() }
 }
 
 /// Numbered from 0.
-pub fn labels(rows: usize, in_row: usize, stem: &str) -> Vec<Vec<String>> {
+pub(crate) fn labels(rows: usize, in_row: usize, stem: &str) -> Vec<Vec<String>> {
     let row = |row| (0..in_row).map(|column| format!("{stem}{}", row * in_row + column)).collect();
     (0..rows).map(row).collect()
 }
 
 /// Checks each case's verdict and response, and gives the texts that were heard.
-pub async fn check_vectors(platform: &Platform, vectors: &Value) -> Vec<String> {
+pub(crate) async fn check_vectors(platform: &Platform, vectors: &Value) -> Vec<String> {
     let webhook = dormouse_channels::webhook("bot", platform);
     let pairs = |object: &Value| -> Vec<(String, String)> {
         let pairs = object.as_object().into_iter().flatten();
@@ -136,7 +136,7 @@ pub async fn check_vectors(platform: &Platform, vectors: &Value) -> Vec<String> 
 }
 
 /// A body with one value, at any depth, replaced by something unexpected.
-pub fn garbled(body: &[u8], random: &mut fastrand::Rng) -> String {
+pub(crate) fn garbled(body: &[u8], random: &mut fastrand::Rng) -> String {
     let mut whole: Value = serde_json::from_slice(body).unwrap();
     let mut pointer = String::new();
     while random.u8(..8) > 0 {

@@ -3,7 +3,7 @@
 use super::PlatformKind;
 
 /// A person's id as the platform's messages give it. `kind` is `None` for an unknown channel.
-pub fn person(kind: Option<PlatformKind>, id: &str) -> Option<String> {
+pub(crate) fn person(kind: Option<PlatformKind>, id: &str) -> Option<String> {
     if id.is_empty() || id.contains(|c: char| c.is_whitespace() || "*,".contains(c)) {
         return None;
     }
@@ -24,7 +24,7 @@ pub fn person(kind: Option<PlatformKind>, id: &str) -> Option<String> {
 }
 
 /// The same, or a group's.
-pub fn person_or_group(kind: Option<PlatformKind>, id: &str) -> Option<String> {
+pub(crate) fn person_or_group(kind: Option<PlatformKind>, id: &str) -> Option<String> {
     let is_group = match kind {
         Some(PlatformKind::Matrix) => id.starts_with('!'),
         Some(PlatformKind::Teams) => id.starts_with("19:"),
@@ -37,7 +37,7 @@ pub fn person_or_group(kind: Option<PlatformKind>, id: &str) -> Option<String> {
 }
 
 /// What a person's id looks like, where that is not a plain word or number.
-pub fn form(kind: Option<PlatformKind>) -> Option<&'static str> {
+pub(crate) fn form(kind: Option<PlatformKind>) -> Option<&'static str> {
     match kind? {
         PlatformKind::Email => Some("a bare address, such as ada@example.com"),
         PlatformKind::Matrix => Some("a whole user id, such as @ada:example.org"),
@@ -58,7 +58,7 @@ fn has_halves(id: &str, between: char) -> bool {
     id.split_once(between).is_some_and(|(first, second)| !first.is_empty() && !second.is_empty())
 }
 
-pub fn is_guid(id: &str) -> bool {
+pub(crate) fn is_guid(id: &str) -> bool {
     id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && id.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }

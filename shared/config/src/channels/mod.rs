@@ -118,7 +118,7 @@ pub fn check_channel_name(name: &str) -> Result<(), &'static str> {
 pub(crate) struct Kinds(BTreeMap<String, PlatformKind>);
 
 impl Kinds {
-    pub fn of(&self, channel: &str) -> Option<PlatformKind> {
+    pub(crate) fn of(&self, channel: &str) -> Option<PlatformKind> {
         self.0.get(channel).copied().or_else(|| PlatformKind::named(channel))
     }
 }

@@ -145,11 +145,11 @@ pub(crate) async fn grant(services: &Services, whom: &Scope) -> Result<Option<Wr
 pub(crate) struct Code;
 
 impl Code {
-    pub fn draw(services: &Services) -> String {
+    pub(crate) fn draw(services: &Services) -> String {
         records::new_code(services, records::PAIRING_GROUPS)
     }
 
-    pub fn read(typed: &str) -> Option<String> {
+    pub(crate) fn read(typed: &str) -> Option<String> {
         records::read_code(typed, records::PAIRING_GROUPS)
     }
 }

@@ -66,7 +66,7 @@ impl Agent {
 
 impl Account<'_> {
     /// One paid call. It is abandoned if its reply has not begun within `patience`.
-    pub async fn call(
+    pub(crate) async fn call(
         &self,
         model: &dyn Model,
         request: &ModelRequest,

@@ -55,7 +55,7 @@ pub(crate) struct View<'a> {
 
 impl<'a> View<'a> {
     /// Of a transcript that is all one turn.
-    pub fn plain(transcript: &'a [Recorded], images: &'a Images, max_tokens: usize) -> Self {
+    pub(crate) fn plain(transcript: &'a [Recorded], images: &'a Images, max_tokens: usize) -> Self {
         Self {
             transcript,
             past: Past::default(),

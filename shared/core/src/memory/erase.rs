@@ -41,7 +41,7 @@ pub(crate) struct Eraser<'a> {
 }
 
 impl Eraser<'_> {
-    pub async fn step(&self) -> Result<Erased, Error> {
+    pub(crate) async fn step(&self) -> Result<Erased, Error> {
         if let Some(erased) = self.stop_dream().await? {
             return Ok(erased);
         }

@@ -24,7 +24,12 @@ const MORE: &str = "(Older or longer conversations are left out here; `recall` s
 
 impl ArchiveEntry {
     /// The entry, and its row in the log. `name` tells apart the entries of one moment.
-    pub fn writes(&self, scope: &Scope, name: &str, now: Timestamp) -> Result<[Write; 2], Error> {
+    pub(crate) fn writes(
+        &self,
+        scope: &Scope,
+        name: &str,
+        now: Timestamp,
+    ) -> Result<[Write; 2], Error> {
         let key = memory::timed(scope, ARCHIVE, self.at, name);
         let source = Source::Archive { sort: key.sort.clone() };
         let logged = memory::timed(scope, LOG, now, &format!("{name}#archive"));
@@ -42,7 +47,7 @@ pub(crate) struct WithHistory {
 }
 
 impl WithHistory {
-    pub fn new(storage: Storage, scope: &Scope, part_bytes: usize) -> Self {
+    pub(crate) fn new(storage: Storage, scope: &Scope, part_bytes: usize) -> Self {
         let path = format!("{}/{HISTORY}", scope.folder());
         Self { storage, scope: scope.clone(), path, part_bytes }
     }

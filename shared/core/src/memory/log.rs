@@ -23,7 +23,7 @@ pub(crate) struct Logged {
 
 impl Cursor {
     /// Up to `limit` rows that have not been passed, oldest first, in one query.
-    pub async fn unread(
+    pub(crate) async fn unread(
         &self,
         services: &Services,
         scope: &Scope,
@@ -42,7 +42,7 @@ impl Cursor {
     }
 
     /// Marks a row as read. Pass them in the order that [`Cursor::unread`] gave.
-    pub fn pass(&mut self, row: &Logged, now: Timestamp) {
+    pub(crate) fn pass(&mut self, row: &Logged, now: Timestamp) {
         self.recent.insert(row.sort.clone());
         // A row from a clock that ran ahead must not take the cursor past rows yet to come.
         let horizon = row.at.min(now).checked_sub(LATEST_COMMIT).unwrap_or(Timestamp::MIN);
@@ -69,7 +69,11 @@ pub(crate) async fn messages(storage: &Storage, range: &Range) -> Result<Vec<Rec
 
 impl Span {
     /// Its first `limit` messages, less any that cannot be read.
-    pub async fn messages(&self, storage: &Storage, limit: usize) -> Result<Vec<Recorded>, Error> {
+    pub(crate) async fn messages(
+        &self,
+        storage: &Storage,
+        limit: usize,
+    ) -> Result<Vec<Recorded>, Error> {
         messages(storage, &self.range(limit)).await
     }
 }

@@ -12,7 +12,7 @@ const OUTLASTS: Duration = Duration::from_secs(30 * 24 * 3600);
 
 impl Session {
     /// Stages, once, the row by which `/forget` finds this session.
-    pub fn join_scope(&mut self) -> Result<(), Error> {
+    pub(crate) fn join_scope(&mut self) -> Result<(), Error> {
         if std::mem::replace(&mut self.head.listed, true) {
             return Ok(());
         }
@@ -20,7 +20,7 @@ impl Session {
     }
 
     /// Stages the end of the session's time in its scope. It takes no history along.
-    pub fn leave_scope(&mut self) -> Result<(), Error> {
+    pub(crate) fn leave_scope(&mut self) -> Result<(), Error> {
         if self.head.next_seq > 0 {
             self.stage_chat(Some(self.head.epoch))?;
             self.head.start_epoch();
@@ -39,7 +39,7 @@ impl Session {
     }
 
     /// The messages `first..end` of this epoch, if there are any.
-    pub fn span(&self, first: u64, end: u64) -> Option<Span> {
+    pub(crate) fn span(&self, first: u64, end: u64) -> Option<Span> {
         (first < end).then(|| Span {
             session: self.key.clone(),
             epoch: self.head.epoch,

@@ -36,15 +36,19 @@ pub(crate) struct Part {
 
 impl Part {
     /// It holds at least one turn, which is cut to fit if need be.
-    pub async fn read(agent: &Agent, span: &Span) -> Result<Self, Error> {
+    pub(crate) async fn read(agent: &Agent, span: &Span) -> Result<Self, Error> {
         Self::within(&agent.storage(), span, Self::max_bytes(agent)).await
     }
 
-    pub fn max_bytes(agent: &Agent) -> usize {
+    pub(crate) fn max_bytes(agent: &Agent) -> usize {
         history::bytes_in(agent.input_tokens()) / 3 * 2
     }
 
-    pub async fn within(storage: &Storage, span: &Span, max_bytes: usize) -> Result<Self, Error> {
+    pub(crate) async fn within(
+        storage: &Storage,
+        span: &Span,
+        max_bytes: usize,
+    ) -> Result<Self, Error> {
         let mut part = Span { end: span.end.min(span.first + MAX_PART_MESSAGES), ..span.clone() };
         let messages = part.messages(storage, MAX_PART_MESSAGES as usize).await?;
         let same_turn = |_: &Recorded, next: &Recorded| !matches!(next.message, Message::User(_));
@@ -65,21 +69,21 @@ impl Part {
         Ok(Self { span: part, title, lines, max_bytes })
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.lines.is_empty()
     }
 
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         digest::size(&self.lines)
     }
 
-    pub fn raw(&self, at: Timestamp) -> ArchiveEntry {
+    pub(crate) fn raw(&self, at: Timestamp) -> ArchiveEntry {
         let text = digest::fitted(&self.lines, MAX_RAW_BYTES);
         ArchiveEntry { at, title: self.title.clone(), text, raw: true }
     }
 
     /// If the provider finds the part too large, it becomes a smaller one.
-    pub async fn summarise(
+    pub(crate) async fn summarise(
         &mut self,
         account: &Account<'_>,
         at: Timestamp,

@@ -47,7 +47,11 @@ pub(crate) struct Failover<'a> {
 
 impl<'a> Failover<'a> {
     /// `last` made the run's previous reply. It goes first, as only it can read its own reasoning.
-    pub async fn new(chosen: &'a Agent, persistence: Persistence, last: Option<&str>) -> Self {
+    pub(crate) async fn new(
+        chosen: &'a Agent,
+        persistence: Persistence,
+        last: Option<&str>,
+    ) -> Self {
         let (models, own) = (&chosen.settings.models, chosen.model.profile().name.as_str());
         let others = models.fallback.iter().filter(|name| models.model_of(name) != own);
         let mut order = Vec::from_iter([None].into_iter().chain(others.map(|it| Some(&**it))));
@@ -70,15 +74,15 @@ impl<'a> Failover<'a> {
     }
 
     /// On the model whose turn it is.
-    pub fn agent(&self) -> &Agent {
+    pub(crate) fn agent(&self) -> &Agent {
         &self.current.1
     }
 
-    pub fn model(&self) -> &str {
+    pub(crate) fn model(&self) -> &str {
         &self.agent().model.profile().name
     }
 
-    pub async fn call(
+    pub(crate) async fn call(
         &self,
         account: &Account<'_>,
         request: &ModelRequest,
@@ -101,7 +105,7 @@ impl<'a> Failover<'a> {
         outcome
     }
 
-    pub async fn after(&mut self, error: CallError) -> Next {
+    pub(crate) async fn after(&mut self, error: CallError) -> Next {
         let (candidate, model) = (self.current.0, self.model().to_owned());
         let services = &self.chosen.services;
         match &error {

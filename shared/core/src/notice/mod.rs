@@ -152,7 +152,7 @@ pub(crate) struct Working {
 }
 
 impl Notice {
-    pub fn text(&self, language: Language) -> String {
+    pub(crate) fn text(&self, language: Language) -> String {
         match language {
             Language::English => english::text(self),
             Language::Chinese => chinese::text(self),

@@ -56,7 +56,7 @@ pub(crate) enum ScheduleNotice {
 }
 
 impl ScheduleNotice {
-    pub fn text(&self, language: Language) -> String {
+    pub(crate) fn text(&self, language: Language) -> String {
         match language {
             Language::English => self.english(),
             Language::Chinese => self.chinese(),

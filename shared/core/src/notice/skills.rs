@@ -31,7 +31,7 @@ enum State {
 }
 
 impl SkillList {
-    pub fn new(catalog: &Catalog, meets: impl Fn(Need<'_>) -> bool) -> Self {
+    pub(crate) fn new(catalog: &Catalog, meets: impl Fn(Need<'_>) -> bool) -> Self {
         let span = |words: &str| format!("`{}`", words.replace('`', "'"));
         let entry = |skill: &Skill| {
             let (state, detail) = match &skill.manifest {

@@ -21,7 +21,7 @@ pub(crate) enum VoiceNotice {
 
 impl VoiceNotice {
     /// `service` has been through [`super::literal`].
-    pub fn of_failure(kind: ModelErrorKind, service: String) -> Self {
+    pub(crate) fn of_failure(kind: ModelErrorKind, service: String) -> Self {
         match kind {
             ModelErrorKind::BudgetSpent => Self::BudgetSpent,
             ModelErrorKind::Throttled

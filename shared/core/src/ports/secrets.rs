@@ -19,7 +19,7 @@ pub trait Secrets: Send + Sync {
 }
 
 /// Parameter Store's rules, which every adapter applies.
-pub fn check_secret(name: &str, value: &SecretString) -> Result<(), ServiceError> {
+pub(crate) fn check_secret(name: &str, value: &SecretString) -> Result<(), ServiceError> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
     let fault = if !name.split('/').all(|part| !part.is_empty() && part.bytes().all(allowed)) {
         "its name may hold only letters, digits, `_`, `-` and `.`, in parts separated by `/`"

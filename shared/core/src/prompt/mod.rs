@@ -55,7 +55,7 @@ impl Record for Prompt {}
 
 impl Prompt {
     /// Adds an API client's system messages, in up to a third of the input.
-    pub fn instruct(&mut self, agent: &Agent, instructions: &str) {
+    pub(crate) fn instruct(&mut self, agent: &Agent, instructions: &str) {
         let shown = text::prefix(instructions, crate::history::bytes_in(agent.input_tokens()) / 3);
         if !shown.is_empty() {
             let cut = if shown.len() < instructions.len() {

@@ -19,7 +19,7 @@ pub(crate) struct Sources {
 
 impl Sources {
     /// Fails only if the store does.
-    pub async fn read(agent: &Agent, scope: &Scope) -> Result<Self, Error> {
+    pub(crate) async fn read(agent: &Agent, scope: &Scope) -> Result<Self, Error> {
         if agent.model.profile().tiny {
             return Ok(Self::default());
         }

@@ -35,7 +35,7 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    pub async fn take(key: &Key, services: &Services) -> Result<Self, VaultError> {
+    pub(super) async fn take(key: &Key, services: &Services) -> Result<Self, VaultError> {
         let us = services.random.id();
         for _ in 0..TRIES {
             let row = services.table.get(key).await?;
@@ -60,7 +60,7 @@ impl Lease {
         Err(VaultError::Busy)
     }
 
-    pub async fn release(mut self) {
+    pub(super) async fn release(mut self) {
         if let Err(error) = self.write("", Timestamp::UNIX_EPOCH).await {
             tracing::warn!(%error, "the lease on a login is left to expire");
         }

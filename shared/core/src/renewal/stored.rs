@@ -41,7 +41,7 @@ pub(super) struct Stored {
 }
 
 impl Stored {
-    pub fn usable(&self, now: Timestamp, refused: Option<&SecretString>) -> Option<Access> {
+    pub(super) fn usable(&self, now: Timestamp, refused: Option<&SecretString>) -> Option<Access> {
         let AccessRecord { token, renew_at, address, .. } = self.access.as_ref()?;
         let due = token.is_empty() || renew_at.is_some_and(|at| at <= now);
         let usable = !due && refused.is_none_or(|refused| refused.expose_secret() != token);

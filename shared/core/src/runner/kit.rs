@@ -40,7 +40,7 @@ impl Kit {
     }
 
     /// Leaves out tools of sources, until all together take at most `room` bytes.
-    pub fn ration(&mut self, room: usize) {
+    pub(crate) fn ration(&mut self, room: usize) {
         if self.prefixes.is_empty() {
             return;
         }
@@ -58,11 +58,11 @@ impl Kit {
         }
     }
 
-    pub fn specs(&self) -> Vec<ToolSpec> {
+    pub(crate) fn specs(&self) -> Vec<ToolSpec> {
         self.tools.iter().map(|(entry, _)| entry.spec.clone()).collect()
     }
 
-    pub fn meets(&self, need: Need<'_>, scope: &Scope) -> bool {
+    pub(crate) fn meets(&self, need: Need<'_>, scope: &Scope) -> bool {
         let meets = |work: &Work| matches!(work, Work::Tool(tool) if tool.meets(need, scope));
         self.tools.iter().any(|(entry, _)| meets(&entry.work))
     }

@@ -118,7 +118,7 @@ pub(crate) struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    pub async fn run<H: Host>(
+    pub(crate) async fn run<H: Host>(
         &self,
         host: &mut H,
         mut progress: Progress,

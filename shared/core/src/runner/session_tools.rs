@@ -14,9 +14,9 @@ pub(crate) enum SessionTool {
 }
 
 impl SessionTool {
-    pub const ALL: [Self; 3] = [Self::Spawn, Self::My, Self::UpdateGoal];
+    pub(crate) const ALL: [Self; 3] = [Self::Spawn, Self::My, Self::UpdateGoal];
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Spawn => "spawn",
             Self::My => "my",

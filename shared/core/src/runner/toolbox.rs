@@ -37,7 +37,7 @@ pub(super) enum Work {
 }
 
 impl Entry {
-    pub fn of(tool: Arc<dyn Tool>) -> Arc<Self> {
+    pub(super) fn of(tool: Arc<dyn Tool>) -> Arc<Self> {
         Arc::new(Self { spec: tool.spec(), work: Work::Tool(tool), validator: OnceLock::new() })
     }
 }

@@ -140,7 +140,7 @@ impl Agent {
 }
 
 impl Cron {
-    pub const NAME: &str = "cron";
+    pub(crate) const NAME: &str = "cron";
 
     async fn zone(&self) -> Result<Option<TimeZone>, Error> {
         let own = self.agent.services.zone_of(&self.origin.scope).await?;

@@ -37,7 +37,7 @@ pub(crate) fn folder_for(scope: &Scope, session: Option<&SessionKey>) -> String 
 
 impl Blobs {
     /// For a turn that replies on `route`. A chat of the web app's has a folder that goes with it.
-    pub async fn put(
+    pub(crate) async fn put(
         &self,
         scope: &Scope,
         route: &Route,
@@ -47,14 +47,14 @@ impl Blobs {
         self.put_into(&folder_for(scope, chat.as_ref()), bytes).await
     }
 
-    pub async fn put_into(&self, folder: &str, bytes: Bytes) -> Result<FilePath, FileError> {
+    pub(crate) async fn put_into(&self, folder: &str, bytes: Bytes) -> Result<FilePath, FileError> {
         let path = FilePath::new(format!("{folder}/{}", text::digest(&bytes)))?;
         self.0.put(&path, bytes, Expect::Any).await?;
         Ok(path)
     }
 
     /// `None` if the blob is gone for good; an error only if trying again may help.
-    pub async fn get(&self, path: &FilePath) -> Result<Option<Bytes>, Error> {
+    pub(crate) async fn get(&self, path: &FilePath) -> Result<Option<Bytes>, Error> {
         match self.0.get(path, MAX_BLOB_BYTES).await {
             Ok(file) => Ok(file.map(|file| file.bytes)),
             Err(error @ FileError::Unavailable(_)) => Err(error.into()),
@@ -63,11 +63,11 @@ impl Blobs {
     }
 
     /// `body` as it goes into a row: itself, or a pointer to it.
-    pub async fn spill(&self, scope: &Scope, body: String) -> Result<String, Error> {
+    pub(crate) async fn spill(&self, scope: &Scope, body: String) -> Result<String, Error> {
         self.spill_into(&folder_for(scope, None), body).await
     }
 
-    pub async fn spill_into(&self, folder: &str, body: String) -> Result<String, Error> {
+    pub(crate) async fn spill_into(&self, folder: &str, body: String) -> Result<String, Error> {
         if body.len() <= MAX_INLINE_BYTES {
             return Ok(body);
         }
@@ -75,7 +75,7 @@ impl Blobs {
     }
 
     /// Decodes a row's body, following its pointer if it is one.
-    pub async fn open<T: Record>(&self, body: &str) -> Result<Result<T, Unreadable>, Error> {
+    pub(crate) async fn open<T: Record>(&self, body: &str) -> Result<Result<T, Unreadable>, Error> {
         let inline = record::decode(body);
         let Some(Pointer { spilled }) =
             inline.as_ref().err().and_then(|_| record::decode(body).ok())

@@ -23,20 +23,20 @@ pub(crate) enum Listing {
 impl Record for Listing {}
 
 impl Listing {
-    pub fn title_key(session: &SessionKey) -> Key {
+    pub(crate) fn title_key(session: &SessionKey) -> Key {
         Key::new(LISTED, format!("{session} title"))
     }
 
-    pub fn updated_key(partition: &str, session: &SessionKey) -> Key {
+    pub(crate) fn updated_key(partition: &str, session: &SessionKey) -> Key {
         Key::new(partition, format!("{session} updated"))
     }
 
-    pub fn keys(session: &SessionKey) -> [Key; 3] {
+    pub(crate) fn keys(session: &SessionKey) -> [Key; 3] {
         let updated = |partition| Self::updated_key(partition, session);
         [Self::title_key(session), updated(LISTED), updated(UNLISTED)]
     }
 
-    pub fn session_of(key: &Key) -> Option<SessionKey> {
+    pub(crate) fn session_of(key: &Key) -> Option<SessionKey> {
         key.sort.split(' ').next()?.parse().ok()
     }
 }
@@ -106,11 +106,11 @@ pub(crate) struct Position {
 }
 
 impl Position {
-    pub fn order(self, rest: impl std::fmt::Display) -> String {
+    pub(crate) fn order(self, rest: impl std::fmt::Display) -> String {
         format!("{:08}-{:012}-{rest}", self.epoch, self.seq)
     }
 
-    pub fn of_order(order: &str) -> Option<Self> {
+    pub(crate) fn of_order(order: &str) -> Option<Self> {
         let mut parts = order.split('-');
         Some(Self { epoch: parts.next()?.parse().ok()?, seq: parts.next()?.parse().ok()? })
     }

@@ -14,7 +14,7 @@ pub(crate) struct Cursor {
 impl Record for Cursor {}
 
 impl Cursor {
-    pub fn key(channel: &str, name: &str) -> Key {
+    pub(crate) fn key(channel: &str, name: &str) -> Key {
         Key::new(format!("cursor#{channel}"), name)
     }
 }

@@ -23,7 +23,7 @@ pub(crate) struct Nameplate {
 impl Record for Nameplate {}
 
 impl Nameplate {
-    pub fn key(scope: &Scope) -> Key {
+    pub(crate) fn key(scope: &Scope) -> Key {
         Key::new(SCOPES, scope.name())
     }
 }

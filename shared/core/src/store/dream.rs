@@ -33,7 +33,7 @@ pub(crate) struct DreamState {
 impl Record for DreamState {}
 
 impl DreamState {
-    pub fn key(scope: &Scope) -> Key {
+    pub(crate) fn key(scope: &Scope) -> Key {
         memory::key(scope, "dream")
     }
 }
@@ -57,7 +57,7 @@ pub(crate) struct DreamEntry {
 impl Record for DreamEntry {}
 
 impl DreamEntry {
-    pub fn key(scope: &Scope, number: u32) -> Key {
+    pub(crate) fn key(scope: &Scope, number: u32) -> Key {
         memory::key(scope, format!("{DREAMT}{number:010}"))
     }
 }

@@ -78,7 +78,7 @@ pub(crate) struct Head {
 impl Record for Head {}
 
 impl Head {
-    pub fn new(now: Timestamp) -> Self {
+    pub(crate) fn new(now: Timestamp) -> Self {
         Self {
             scope: Scope::Owner,
             epoch: 0,
@@ -107,35 +107,35 @@ impl Head {
         }
     }
 
-    pub fn start_epoch(&mut self) {
+    pub(crate) fn start_epoch(&mut self) {
         self.epoch = self.epoch.saturating_add(1);
         (self.window_start, self.summary) = (self.next_seq, None);
         (self.usage, self.tuning) = Default::default();
     }
 
     /// The open turn, unless it waits for an owner.
-    pub fn runnable(&self) -> Option<&OpenTurn> {
+    pub(crate) fn runnable(&self) -> Option<&OpenTurn> {
         self.turn.as_ref().filter(|open| open.parked.is_none())
     }
 
-    pub fn parked(&self) -> Option<&Parked> {
+    pub(crate) fn parked(&self) -> Option<&Parked> {
         self.turn.as_ref()?.parked.as_ref()
     }
 
     /// While subagents work, it is their reports that move a goal on.
-    pub fn goal_needs_round(&self) -> bool {
+    pub(crate) fn goal_needs_round(&self) -> bool {
         let active = self.goal.as_ref().is_some_and(|goal| goal.state == GoalState::Active);
         active && self.turn.is_none() && self.subagents.is_empty()
     }
 
     /// Before this time a doorbell could do nothing for the unfinished work.
-    pub fn busy_until(&self) -> Timestamp {
+    pub(crate) fn busy_until(&self) -> Timestamp {
         let retry = || self.outbox.front()?.not_before.filter(|_| self.runnable().is_none());
         self.lease.max(retry()).unwrap_or(self.written)
     }
 
     /// Set for as long as there is unfinished work, so that the tick can find it.
-    pub fn due(&self) -> Option<Timestamp> {
+    pub(crate) fn due(&self) -> Option<Timestamp> {
         let owes = !self.outbox.is_empty() || !self.rings.is_empty() || self.openings.kept_are_due;
         if owes || self.runnable().is_some() || self.goal_needs_round() {
             return Some(self.busy_until());
@@ -184,15 +184,15 @@ pub(crate) struct OpenTurn {
 
 impl OpenTurn {
     /// Names it among the turns of all sessions, and sorts by age.
-    pub fn reference(&self) -> String {
+    pub(crate) fn reference(&self) -> String {
         format!("{:020}-{}", self.opened.as_nanosecond(), self.id)
     }
 
-    pub fn needs_background_lane(&self) -> bool {
+    pub(crate) fn needs_background_lane(&self) -> bool {
         self.yielded || self.cause.is_background()
     }
 
-    pub fn note_progress(&mut self) {
+    pub(crate) fn note_progress(&mut self) {
         (self.stalls, self.failures) = (0, 0);
     }
 }
@@ -211,7 +211,7 @@ pub(crate) struct Progress {
 
 impl Progress {
     /// The call has its result.
-    pub fn finish_call(&mut self, index: usize) {
+    pub(crate) fn finish_call(&mut self, index: usize) {
         self.calls.take_if(|calls| {
             (calls.started, calls.approved) = (None, None);
             calls.unfinished.remove(&index);

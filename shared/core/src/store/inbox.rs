@@ -100,18 +100,18 @@ pub(crate) struct Said {
 }
 
 impl Entry {
-    pub fn said(&self) -> Option<&Said> {
+    pub(crate) fn said(&self) -> Option<&Said> {
         match &self.request {
             Request::Say(said) => Some(said),
             _ => None,
         }
     }
 
-    pub fn command(&self) -> Option<Command<'_>> {
+    pub(crate) fn command(&self) -> Option<Command<'_>> {
         Command::parse(&self.said()?.text)
     }
 
-    pub fn line(&self) -> Line {
+    pub(crate) fn line(&self) -> Line {
         let control = match self.request {
             Request::Say(_) => self.command().is_some_and(|command| command.is_control()),
             Request::Task(_) | Request::Report { .. } => false,
@@ -120,12 +120,12 @@ impl Entry {
         if control { Line::Control } else { Line::Ordinary }
     }
 
-    pub fn is_run(&self) -> bool {
+    pub(crate) fn is_run(&self) -> bool {
         matches!(&self.request, Request::Task(task) if task.cause.is_job())
     }
 
     /// From that person, with the same rights and in the same place.
-    pub fn is_from(&self, sender: &Sender, route: &Route) -> bool {
+    pub(crate) fn is_from(&self, sender: &Sender, route: &Route) -> bool {
         self.sender.is_same(sender) && self.route.same_place(route)
     }
 }
@@ -139,7 +139,7 @@ pub(crate) struct Waiting {
 
 impl Waiting {
     /// It fails if another runner has taken the entry since it was read.
-    pub fn removal(&self) -> Write {
+    pub(crate) fn removal(&self) -> Write {
         Write::Delete(self.key.clone(), Condition::Version(self.version))
     }
 }
@@ -152,7 +152,7 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.waiting.is_empty() && self.damaged.is_empty()
     }
 }

@@ -131,7 +131,7 @@ impl Record for Zone {}
 
 impl Run {
     /// For the model.
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         match self.kind {
             RunKind::Once | RunKind::Repeating => format!("the job {}", self.job),
             RunKind::Heartbeat => "the heartbeat".to_owned(),

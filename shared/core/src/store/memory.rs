@@ -59,7 +59,7 @@ pub(crate) struct Chat {
 impl Record for Chat {}
 
 impl Chat {
-    pub fn key(&self, scope: &Scope) -> Key {
+    pub(crate) fn key(&self, scope: &Scope) -> Key {
         key(scope, format!("{CHAT}{}#{:08}", self.session, self.first))
     }
 }
@@ -75,16 +75,16 @@ pub(crate) struct Span {
 
 impl Span {
     /// Short, unique, and in order within a session.
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         format!("{}#{:012}", Self::mark_of(&self.session), self.first)
     }
 
     /// How the names of a session's spans begin.
-    pub fn mark_of(session: &SessionKey) -> String {
+    pub(crate) fn mark_of(session: &SessionKey) -> String {
         text::prefix(&text::digest(session.as_str()), 16).to_owned()
     }
 
-    pub fn range(&self, limit: usize) -> Range {
+    pub(crate) fn range(&self, limit: usize) -> Range {
         let Key { partition, sort: first } = keys::message(&self.session, self.epoch, self.first);
         let last = keys::message(&self.session, self.epoch, self.end.saturating_sub(1)).sort;
         Range { partition, first, last, descending: false, limit }

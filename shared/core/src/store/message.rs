@@ -29,7 +29,7 @@ pub(crate) enum Message {
 impl Record for Message {}
 
 impl Message {
-    pub fn note(text: impl Into<String>) -> Self {
+    pub(crate) fn note(text: impl Into<String>) -> Self {
         Self::Note { text: text.into() }
     }
 }
@@ -70,15 +70,15 @@ pub(crate) fn written_time(time: Timestamp, zone: &TimeZone) -> String {
 }
 
 impl UserMessage {
-    pub const BLOCKED: &str = "a content filter blocked the message that stood here";
+    pub(crate) const BLOCKED: &str = "a content filter blocked the message that stood here";
 
-    pub fn plain(at: String, sender: Sender, text: String) -> Self {
+    pub(crate) fn plain(at: String, sender: Sender, text: String) -> Self {
         let (origin, quoted, earlier, media, unfetched) = Default::default();
         Self { at, sender, origin, text, quoted, earlier, media, unfetched, blocked: false }
     }
 
     /// What was typed and what was spoken, for memory.
-    pub fn words(&self) -> String {
+    pub(crate) fn words(&self) -> String {
         if self.blocked {
             return format!("({})", Self::BLOCKED);
         }
@@ -178,12 +178,12 @@ pub(crate) struct StoredImage {
 }
 
 impl ToolResult {
-    pub fn new(step: u64, index: usize, text: impl Into<String>) -> Self {
+    pub(crate) fn new(step: u64, index: usize, text: impl Into<String>) -> Self {
         let (seen, images) = (SeenFiles::new(), Vec::new());
         Self { step, index, text: text.into(), is_error: false, seen, images }
     }
 
-    pub fn error(step: u64, index: usize, text: impl Into<String>) -> Self {
+    pub(crate) fn error(step: u64, index: usize, text: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::new(step, index, text) }
     }
 }

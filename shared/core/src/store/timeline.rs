@@ -25,7 +25,7 @@ impl Record for Pass {}
 
 impl Pass {
     /// A turn's passes lie together, in order.
-    pub fn key(&self, ended: Timestamp) -> Key {
+    pub(crate) fn key(&self, ended: Timestamp) -> Key {
         Key::new(TURNS, format!("{}#{:020}", self.turn.id, ended.as_nanosecond()))
     }
 }

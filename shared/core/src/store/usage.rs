@@ -118,17 +118,17 @@ impl Sum for Amount {
 
 impl Day {
     /// `limit`, with what owners have added.
-    pub fn raised(&self, limit: Amount) -> Amount {
+    pub(crate) fn raised(&self, limit: Amount) -> Amount {
         limit + self.raises.values().copied().sum()
     }
 
     /// By one scope, or by all.
-    pub fn spent(&self, scope: Option<&str>) -> Amount {
+    pub(crate) fn spent(&self, scope: Option<&str>) -> Amount {
         self.lines.iter().filter(|line| line.under.is_of(scope)).map(|line| line.amount).sum()
     }
 
     /// Enters a call that has ended. Without `used`, it counts for all that was held.
-    pub fn settle(&mut self, id: &str, used: Option<(Usage, Amount)>) {
+    pub(crate) fn settle(&mut self, id: &str, used: Option<(Usage, Amount)>) {
         let Some(Hold { under, amount: held, .. }) = self.holds.remove(id) else { return };
         let (usage, amount) = used.unwrap_or((Usage::default(), held));
         let assumed = if used.is_none() { held } else { Amount::default() };
@@ -143,14 +143,14 @@ impl Day {
     }
 
     /// Counts in full the calls that began before `time` and were never settled.
-    pub fn give_up_before(&mut self, time: Timestamp) {
+    pub(crate) fn give_up_before(&mut self, time: Timestamp) {
         let lost = self.holds.iter().filter(|(_, hold)| hold.at < time).map(|(id, _)| id.clone());
         Vec::from_iter(lost).iter().for_each(|id| self.settle(id, None));
     }
 }
 
 impl Heading {
-    pub fn is_of(&self, scope: Option<&str>) -> bool {
+    pub(crate) fn is_of(&self, scope: Option<&str>) -> bool {
         scope.is_none_or(|scope| self.scope == scope)
     }
 }

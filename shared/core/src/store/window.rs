@@ -31,32 +31,32 @@ pub(crate) struct Opening {
 }
 
 impl Openings {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.latest.is_empty() && !self.kept_are_due
     }
 
-    pub fn add(&mut self, opening: Opening) {
+    pub(crate) fn add(&mut self, opening: Opening) {
         self.latest.retain(|known| known.route != opening.route);
         self.latest.push(opening);
         self.latest.drain(..self.latest.len().saturating_sub(MAX_OPENINGS));
         self.kept_are_due = true;
     }
 
-    pub fn newest(&self) -> Option<&Opening> {
+    pub(crate) fn newest(&self) -> Option<&Opening> {
         self.latest.last()
     }
 
-    pub fn of(&self, route: &Route) -> Option<&Opening> {
+    pub(crate) fn of(&self, route: &Route) -> Option<&Opening> {
         self.latest.iter().find(|known| known.route == *route)
     }
 
     /// The route's own if it has a reply left, else the newest that has.
-    pub fn best_for(&self, route: &Route) -> Option<&Opening> {
+    pub(crate) fn best_for(&self, route: &Route) -> Option<&Opening> {
         let mut candidates = self.of(route).into_iter().chain(self.latest.iter().rev());
         candidates.find(|opening| opening.replies_left != Some(0))
     }
 
-    pub fn set_replies_left(&mut self, route: &Route, left: Option<usize>) {
+    pub(crate) fn set_replies_left(&mut self, route: &Route, left: Option<usize>) {
         if let Some(opening) = self.latest.iter_mut().find(|known| known.route == *route) {
             opening.replies_left = left;
         }

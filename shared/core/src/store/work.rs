@@ -30,25 +30,25 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
-    pub fn is_chat(&self) -> bool {
+    pub(crate) fn is_chat(&self) -> bool {
         *self == Self::Chat
     }
 
     /// Nobody watches it, so it shows no preview and keeps out of the slot that chat needs.
-    pub fn is_background(&self) -> bool {
+    pub(crate) fn is_background(&self) -> bool {
         matches!(self, Self::Goal | Self::Subagent { .. } | Self::Job { .. })
     }
 
-    pub fn is_job(&self) -> bool {
+    pub(crate) fn is_job(&self) -> bool {
         matches!(self, Self::Job { .. })
     }
 
-    pub fn is_subagent(&self) -> bool {
+    pub(crate) fn is_subagent(&self) -> bool {
         matches!(self, Self::Subagent { .. })
     }
 
     /// It is part of its sender's conversation: their messages join it, and it works on their goal.
-    pub fn is_conversation(&self) -> bool {
+    pub(crate) fn is_conversation(&self) -> bool {
         matches!(self, Self::Chat | Self::Report | Self::Goal)
     }
 }

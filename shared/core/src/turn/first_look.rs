@@ -20,7 +20,7 @@ pub(crate) struct FirstLook {
 
 impl FirstLook {
     /// `scope` is a guess at the next turn's. A wrong one costs a read.
-    pub async fn at(
+    pub(crate) async fn at(
         services: &Services,
         session: &SessionKey,
         scope: Option<Scope>,

@@ -27,7 +27,7 @@ pub(super) struct Shelf {
 }
 
 impl Shelf {
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.letters.is_empty()
     }
 }

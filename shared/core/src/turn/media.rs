@@ -88,7 +88,7 @@ pub(super) struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(
+    pub(super) fn new(
         agent: &'a Agent,
         route: &'a Route,
         scope: &'a Scope,
@@ -98,7 +98,7 @@ impl<'a> Intake<'a> {
         Self { agent, channel, route, scope, workspace, until: Instant::now() + DOWNLOAD_TIMEOUT }
     }
 
-    pub async fn fetch(&self, attachment: &Attachment) -> (Media, Option<Notice>) {
+    pub(super) async fn fetch(&self, attachment: &Attachment) -> (Media, Option<Notice>) {
         let name = file_name(attachment.kind, self.given_name(attachment).await);
         let shown = literal(&name);
         let (path, bytes) = match self.save(attachment, &name).await {

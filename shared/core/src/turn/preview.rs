@@ -79,7 +79,7 @@ fn lock(draft: &Mutex<Draft>) -> MutexGuard<'_, Draft> {
 
 impl Preview {
     /// Resolves when the call under way does, or else with `None` when there is news to relay.
-    pub async fn shown(&mut self) -> Option<Shown> {
+    pub(super) async fn shown(&mut self) -> Option<Shown> {
         let Some(call) = &mut self.in_flight else {
             self.stirred.notified().await;
             return None;
@@ -90,7 +90,7 @@ impl Preview {
     }
 
     /// Drives the call under way, and leaves its outcome to [`Preview::shown`].
-    pub fn carry_on(&self) -> impl Future<Output = Infallible> + use<> {
+    pub(super) fn carry_on(&self) -> impl Future<Output = Infallible> + use<> {
         OptionFuture::from(self.in_flight.clone()).then(|_| std::future::pending())
     }
 

@@ -14,7 +14,7 @@ use crate::ports::{FileError, FilePath, Files, Route};
 use crate::text;
 
 /// Where the workspace shows it.
-pub const PROJECT_FOLDER: &str = "project";
+pub(super) const PROJECT_FOLDER: &str = "project";
 
 /// What compilers and package managers fill, often with far more files than the source has.
 const BUILD_OUTPUT: [&str; 10] = [
@@ -45,7 +45,7 @@ pub fn attach_project(route: &mut Route, folder: &str) {
 
 impl Workspace {
     /// Mounts the project that `route` names, if it is the terminal's and the scope is the owner's.
-    pub fn with_project_of(self, route: &Route) -> Self {
+    pub(crate) fn with_project_of(self, route: &Route) -> Self {
         let is_owners = route.channel == Mailbox::CHANNEL && self.folder == Scope::Owner.folder();
         let folder = route.extra.get("project").and_then(Value::as_str).filter(|_| is_owners);
         let project = folder.and_then(|folder| {

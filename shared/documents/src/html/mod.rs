@@ -42,7 +42,7 @@ pub enum Extract {
     Full,
 }
 
-pub fn read(bytes: &[u8], page: &WebPage) -> Result<Document, Error> {
+pub(crate) fn read(bytes: &[u8], page: &WebPage) -> Result<Document, Error> {
     let charset = page.charset.as_deref().map(str::as_bytes);
     let dom = parse::parse(bytes, charset.and_then(Encoding::for_label_no_replacement))?;
     dom.select(UNREADABLE).remove();

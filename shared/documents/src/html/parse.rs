@@ -15,7 +15,7 @@ const MAX_OPEN_TAGS: usize = 600;
 const MAX_NODES: usize = 400_000;
 const PIECE_BYTES: usize = 512;
 
-pub fn parse(bytes: &[u8], charset: Option<&'static Encoding>) -> Result<Dom, Error> {
+pub(super) fn parse(bytes: &[u8], charset: Option<&'static Encoding>) -> Result<Dom, Error> {
     let text = charset.unwrap_or(UTF_8).decode(bytes).0;
     // So that what is in <noscript> is markup, not text.
     let tree_builder = TreeBuilderOpts { scripting_enabled: false, ..Default::default() };

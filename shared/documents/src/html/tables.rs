@@ -7,7 +7,7 @@ const MAX_COLUMNS: usize = 64;
 const MAX_NODES: usize = 600_000;
 const LAYOUT: [&str; 4] = ["table", "h1", "h2", "pre"];
 
-pub fn square(table: &NodeRef<'_>) {
+pub(super) fn square(table: &NodeRef<'_>) {
     // It lays the page out, and its text would not fit in a line.
     if table.descendants_it().any(|node| LAYOUT.iter().any(|name| node.has_name(name))) {
         return table.rename("div");

@@ -18,7 +18,7 @@ const WORD_ENDS: &str = "td, th, button, option, a div, a p, a li, a h1, a h2, a
 const AMPERSAND: &str = "\u{fdd0}";
 
 /// What links are relative to. The page's own `<base>` is taken out, so that it applies once.
-pub fn base(dom: &Dom, url: &Url) -> Url {
+pub(super) fn base(dom: &Dom, url: &Url) -> Url {
     let tag = dom.select("base[href]");
     let declared = tag.attr("href").and_then(|href| address(url, &href));
     tag.remove();
@@ -26,7 +26,7 @@ pub fn base(dom: &Dom, url: &Url) -> Url {
 }
 
 /// Where `<meta http-equiv=refresh content="0; url=...">` sends a browser.
-pub fn refresh_target(dom: &Dom, base: &Url) -> Option<Url> {
+pub(super) fn refresh_target(dom: &Dom, base: &Url) -> Option<Url> {
     dom.select("meta[http-equiv]").nodes().iter().find_map(|meta| {
         meta.attr("http-equiv").filter(|name| name.trim().eq_ignore_ascii_case("refresh"))?;
         let content = meta.attr("content")?;
@@ -38,12 +38,12 @@ pub fn refresh_target(dom: &Dom, base: &Url) -> Option<Url> {
     })
 }
 
-pub fn plain_text(dom: &Dom) -> String {
+pub(super) fn plain_text(dom: &Dom) -> String {
     part_words(dom);
     dom.body().map(|body| body.formatted_text().to_string()).unwrap_or_default()
 }
 
-pub fn markdown(dom: &Dom, base: &Url) -> String {
+pub(super) fn markdown(dom: &Dom, base: &Url) -> String {
     part_words(dom);
     dom.select("table").nodes().iter().for_each(tables::square);
     flatten(dom);

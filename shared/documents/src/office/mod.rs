@@ -16,7 +16,7 @@ use package::Package;
 
 const OPEN_SPREADSHEET: &str = "application/vnd.oasis.opendocument.spreadsheet";
 
-pub fn read_package(bytes: &[u8], request: &Request) -> Result<Document, Error> {
+pub(crate) fn read_package(bytes: &[u8], request: &Request) -> Result<Document, Error> {
     let mut package = Package::open(bytes)?;
     let main = package.links("")?.of_kind("officeDocument").next().map(str::to_owned);
     let main = main.unwrap_or_default();
@@ -49,7 +49,7 @@ fn awaits_calculation(workbook: &str) -> bool {
     })
 }
 
-pub fn read_compound(bytes: &[u8], request: &Request) -> Result<Document, Error> {
+pub(crate) fn read_compound(bytes: &[u8], request: &Request) -> Result<Document, Error> {
     let has_stream = |name: &str| {
         let name: Vec<u8> = name.encode_utf16().flat_map(u16::to_le_bytes).collect();
         bytes.windows(name.len()).any(|window| window == name)

@@ -28,13 +28,13 @@ struct List {
 }
 
 #[derive(Default)]
-pub struct Numbering {
+pub(super) struct Numbering {
     sequences: BTreeMap<String, Sequence>,
     lists: BTreeMap<String, List>,
 }
 
 impl Numbering {
-    pub fn new(root: Element<'_>) -> Self {
+    pub(super) fn new(root: Element<'_>) -> Self {
         let depth = |level: Element<'_>| level.attribute("ilvl")?.parse::<usize>().ok();
         let number = |element, name| xml::value(element, &[name])?.parse::<usize>().ok();
         let mut numbering = Self::default();
@@ -61,7 +61,7 @@ impl Numbering {
     }
 
     /// Counts one more item, and gives its label.
-    pub fn next(&mut self, list: &str, depth: usize) -> Option<String> {
+    pub(super) fn next(&mut self, list: &str, depth: usize) -> Option<String> {
         let list = self.lists.get_mut(list)?;
         let Sequence { levels, counts } = self.sequences.get_mut(&list.sequence)?;
         let level = levels.get(depth)?;

@@ -13,14 +13,14 @@ const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 /// For a part that is held whole. Sheets are not.
 const MAX_PART_BYTES: u64 = 48 << 20;
 
-pub struct Package<'a>(ZipArchive<Cursor<&'a [u8]>>);
+pub(super) struct Package<'a>(ZipArchive<Cursor<&'a [u8]>>);
 
 /// Kind and target, by id. A target is a part's full name, or an outside address.
 #[derive(Default)]
-pub struct Links(BTreeMap<String, (String, String)>);
+pub(super) struct Links(BTreeMap<String, (String, String)>);
 
 impl<'a> Package<'a> {
-    pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
+    pub(super) fn open(bytes: &'a [u8]) -> Result<Self, Error> {
         let archive = ZipArchive::new(Cursor::new(bytes)).map_err(Error::damaged)?;
         if archive.decompressed_size().is_some_and(|size| size > MAX_UNPACKED_BYTES.into()) {
             return Err(Error::over("unpacked, it is", MAX_UNPACKED_BYTES));
@@ -28,7 +28,7 @@ impl<'a> Package<'a> {
         Ok(Self(archive))
     }
 
-    pub fn part(&mut self, name: &str) -> Result<Option<String>, Error> {
+    pub(super) fn part(&mut self, name: &str) -> Result<Option<String>, Error> {
         let part = match self.0.by_name(name) {
             Ok(part) => part,
             Err(ZipError::FileNotFound) => return Ok(None),
@@ -46,12 +46,12 @@ impl<'a> Package<'a> {
         Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
     }
 
-    pub fn required(&mut self, name: &str) -> Result<String, Error> {
+    pub(super) fn required(&mut self, name: &str) -> Result<String, Error> {
         self.part(name)?.ok_or_else(|| Error::damaged(format!("{} is missing", brief(name, 80))))
     }
 
     /// The links from the part `name`, or with an empty name, from the package.
-    pub fn links(&mut self, name: &str) -> Result<Links, Error> {
+    pub(super) fn links(&mut self, name: &str) -> Result<Links, Error> {
         let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
         let Some(source) = self.part(&resolve(folder, &format!("_rels/{file}.rels")))? else {
             return Ok(Links::default());
@@ -70,12 +70,12 @@ impl<'a> Package<'a> {
 }
 
 impl Links {
-    pub fn of_kind(&self, wanted: &str) -> impl Iterator<Item = &str> {
+    pub(super) fn of_kind(&self, wanted: &str) -> impl Iterator<Item = &str> {
         self.0.values().filter(move |(kind, _)| kind == wanted).map(|(_, target)| target.as_str())
     }
 
     /// What the element's linking attribute, such as `r:id`, leads to.
-    pub fn follow(&self, element: Element<'_>, attribute: &str) -> Option<&str> {
+    pub(super) fn follow(&self, element: Element<'_>, attribute: &str) -> Option<&str> {
         let id = element.attributes().find(|found| {
             found.name() == attribute
                 && found.namespace().is_some_and(|space| space.ends_with("/relationships"))

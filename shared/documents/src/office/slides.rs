@@ -9,7 +9,11 @@ use crate::{Document, Error, Request, table_row};
 
 const MAX_INDENT: usize = 8;
 
-pub fn read(package: &mut Package<'_>, main: &str, request: &Request) -> Result<Document, Error> {
+pub(super) fn read(
+    package: &mut Package<'_>,
+    main: &str,
+    request: &Request,
+) -> Result<Document, Error> {
     request.allow("a presentation", &["pages"])?;
     let (source, links) = (package.required(main)?, package.links(main)?);
     let tree = xml::parse(&source)?;

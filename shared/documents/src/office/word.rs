@@ -19,7 +19,11 @@ const NOTES: [(&str, &str, &str); 3] = [
     ("comments", "comment", "comment "),
 ];
 
-pub fn read(package: &mut Package<'_>, main: &str, request: &Request) -> Result<Document, Error> {
+pub(super) fn read(
+    package: &mut Package<'_>,
+    main: &str,
+    request: &Request,
+) -> Result<Document, Error> {
     request.allow("a Word document", &[])?;
     let links = package.links(main)?;
     let mut linked = |kind| match links.of_kind(kind).next() {

@@ -9,7 +9,7 @@ use crate::{Document, Error, Request};
 const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];
 const SAMPLE_ROWS: usize = 100;
 
-pub fn read(bytes: &[u8], request: &Request) -> Result<Document, Error> {
+pub(crate) fn read(bytes: &[u8], request: &Request) -> Result<Document, Error> {
     request.allow("a text file", &["range"])?;
     let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {

@@ -1,7 +1,7 @@
 //! Sheets and CSV files. Only cells that hold something are kept, so a far-away one costs nothing.
 
-pub mod delimited;
-pub mod workbook;
+pub(crate) mod delimited;
+pub(crate) mod workbook;
 
 use std::collections::BTreeSet;
 

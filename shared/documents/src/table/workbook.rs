@@ -9,10 +9,10 @@ use crate::{Document, Error, Request, brief};
 
 const MAX_NAMED_SHEETS: usize = 50;
 
-pub type Workbook<'a> = Sheets<Cursor<&'a [u8]>>;
+pub(crate) type Workbook<'a> = Sheets<Cursor<&'a [u8]>>;
 
 /// In an `uncalculated` workbook, a formula's result of 0 only holds the place of the real one.
-pub fn read(
+pub(crate) fn read(
     mut workbook: Workbook<'_>,
     uncalculated: bool,
     request: &Request,

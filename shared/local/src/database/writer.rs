@@ -76,12 +76,12 @@ where
 }
 
 impl Writer {
-    pub fn new(connection: Connection, clock: Arc<dyn Clock>) -> Arc<Self> {
+    pub(super) fn new(connection: Connection, clock: Arc<dyn Clock>) -> Arc<Self> {
         let connection = Mutex::new((connection, Durability::Synced));
         Arc::new(Self { connection, waiting: Mutex::default(), clock })
     }
 
-    pub async fn write<T: Send + 'static>(
+    pub(super) async fn write<T: Send + 'static>(
         self: &Arc<Self>,
         durability: Durability,
         work: impl FnOnce(&Connection, Timestamp) -> Result<T, Unwritten> + Send + 'static,

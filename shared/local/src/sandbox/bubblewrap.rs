@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
-pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub(super) const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// Shown read-only, where they exist: programs, and what they need to find their parts.
 const SYSTEM: [&str; 12] = [
@@ -32,14 +32,14 @@ const START: &str = r#"
     exec python3 "$@"
 "#;
 
-pub struct Jail {
+pub(super) struct Jail {
     bwrap: PathBuf,
     /// Private folders that lie within the system's.
     hidden: Vec<PathBuf>,
 }
 
 impl Jail {
-    pub fn new(bwrap: PathBuf, private: &[&Path]) -> Self {
+    pub(super) fn new(bwrap: PathBuf, private: &[&Path]) -> Self {
         let mut jail = Self { bwrap, hidden: Vec::new() };
         for folder in private.iter().filter_map(|folder| folder.canonicalize().ok()) {
             if jail.shows(&folder) {
@@ -49,7 +49,7 @@ impl Jail {
         jail
     }
 
-    pub fn shows(&self, path: &Path) -> bool {
+    pub(super) fn shows(&self, path: &Path) -> bool {
         path.canonicalize().is_ok_and(|real| {
             SYSTEM.iter().any(|folder| real.starts_with(folder))
                 && !self.hidden.iter().any(|folder| real.starts_with(folder))
@@ -57,7 +57,7 @@ impl Jail {
     }
 
     /// Python in the jail, awaiting its arguments. All in the jail dies with this process.
-    pub fn python(&self) -> Command {
+    pub(super) fn python(&self) -> Command {
         let mut command = Command::new(&self.bwrap);
         command.args(["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]);
         command.args(["--die-with-parent", "--new-session", "--hostname", "sandbox"]);

@@ -17,7 +17,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub struct Bench {
+pub(crate) struct Bench {
     pub home: TempDir,
     pub host: Host,
     world: Arc<World>,
@@ -30,7 +30,7 @@ struct World {
 }
 
 impl Bench {
-    pub async fn new() -> Self {
+    pub(crate) async fn new() -> Self {
         let (home, world) = (TempDir::new().unwrap(), Arc::new(World::default()));
         let database = Database::open(&home.path().join("db"), world.clone()).await.unwrap();
         let table = Arc::new(Counted(database.table(), AtomicUsize::new(0)));
@@ -41,11 +41,11 @@ impl Bench {
     }
 
     /// The server `shop`, whose table holds `keys`.
-    pub async fn process(&self, keys: &str) -> Server {
+    pub(crate) async fn process(&self, keys: &str) -> Server {
         self.process_for("shop", keys).await
     }
 
-    pub async fn process_for(&self, name: &str, keys: &str) -> Server {
+    pub(crate) async fn process_for(&self, name: &str, keys: &str) -> Server {
         let text = format!("[mcp.{name}]\n{keys}");
         std::fs::write(self.home.path().join("config.toml"), text).unwrap();
         let (files, secrets) = (Arc::new(Folder::new(self.home.path())), self.host.secrets.clone());
@@ -53,16 +53,16 @@ impl Bench {
         Server::new(name, store.load().await.unwrap().mcp[name].clone(), self.host.clone())
     }
 
-    pub fn advance(&self, seconds: i64) {
+    pub(crate) fn advance(&self, seconds: i64) {
         self.world.seconds_ahead.fetch_add(seconds, Relaxed);
     }
 
-    pub fn table_calls(&self) -> usize {
+    pub(crate) fn table_calls(&self) -> usize {
         self.table.1.load(Relaxed)
     }
 
     /// As a turn does it: the arguments must pass the schema.
-    pub async fn call(
+    pub(crate) async fn call(
         &self,
         server: &Server,
         tool: &str,
@@ -87,24 +87,24 @@ impl Bench {
     }
 
     /// What the server said, without the marks around it.
-    pub async fn said(&self, server: &Server, tool: &str, arguments: Value) -> String {
+    pub(crate) async fn said(&self, server: &Server, tool: &str, arguments: Value) -> String {
         let text = self.call(server, tool, arguments).await.unwrap().text;
         let (id, rest) = text.split_once("\n<untrusted-").unwrap().1.split_once(">\n").unwrap();
         rest.strip_suffix(&format!("\n</untrusted-{id}>")).unwrap().to_owned()
     }
 }
 
-pub fn url(base: &str, path: &str) -> String {
+pub(crate) fn url(base: &str, path: &str) -> String {
     format!("url = '{base}{path}'\n")
 }
 
 /// Without the prefix.
-pub async fn offered(server: &Server) -> Vec<String> {
+pub(crate) async fn offered(server: &Server) -> Vec<String> {
     let names = server.offer().await.tools.into_iter().map(|tool| tool.spec().name);
     names.map(|name| name.strip_prefix(server.prefix()).unwrap().to_owned()).collect()
 }
 
-pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     for _ in 0..2400 {
         if holds().await {
             return;
@@ -115,7 +115,7 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
 }
 
 #[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "expected `{part}` in: {text}");
     }

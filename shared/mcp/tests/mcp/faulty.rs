@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::bench::*;
 
-pub enum Answer {
+pub(crate) enum Answer {
     Result(Value),
     Error(i32),
     Raw(u16, String),
@@ -19,14 +19,16 @@ pub enum Answer {
 }
 
 /// Speaks protocol 2025-06-18, with a session, and leaves tools to `answer`.
-pub struct Scripted {
+pub(crate) struct Scripted {
     pub keys: String,
     methods: Arc<Mutex<Vec<String>>>,
     _server: Server,
 }
 
 impl Scripted {
-    pub async fn start(answer: impl Fn(&str, &Value) -> Answer + Send + Sync + 'static) -> Self {
+    pub(crate) async fn start(
+        answer: impl Fn(&str, &Value) -> Answer + Send + Sync + 'static,
+    ) -> Self {
         let (answer, methods) = (Arc::new(answer), Arc::new(Mutex::new(Vec::new())));
         let seen = methods.clone();
         let handle = move |Json(request): Json<Value>| async move {
@@ -53,7 +55,7 @@ impl Scripted {
     }
 
     /// With the one tool `go`.
-    pub async fn calling(answer: impl Fn(&Value) -> Answer + Send + Sync + 'static) -> Self {
+    pub(crate) async fn calling(answer: impl Fn(&Value) -> Answer + Send + Sync + 'static) -> Self {
         Self::start(move |method, params| match method {
             "tools/list" => list(&["go"]),
             _ => answer(&params["arguments"]),
@@ -61,7 +63,7 @@ impl Scripted {
         .await
     }
 
-    pub fn count(&self, method: &str) -> usize {
+    pub(crate) fn count(&self, method: &str) -> usize {
         self.methods.lock().unwrap().iter().filter(|seen| *seen == method).count()
     }
 }
@@ -82,7 +84,7 @@ async fn respond(answer: Answer, id: &Value) -> Response {
     (StatusCode::from_u16(status).unwrap(), headers, body).into_response()
 }
 
-pub fn list(names: &[&str]) -> Answer {
+pub(crate) fn list(names: &[&str]) -> Answer {
     let tool = |name| json!({ "name": name, "inputSchema": { "type": "object" } });
     Answer::Result(json!({ "tools": Vec::from_iter(names.iter().map(tool)) }))
 }

@@ -23,7 +23,7 @@ const BARE_NAMES: [&str; 4] =
 const OWN_NAMESPACE: [&str; 4] = ["openrouter", "orcarouter", "nvidia", "groq"];
 
 /// The names of those that have a key or an address.
-pub struct Providers(Vec<String>);
+pub(super) struct Providers(Vec<String>);
 
 fn registry() -> impl Iterator<Item = (&'static str, Vec<&'static str>)> {
     KEYWORDS.split(' ').filter_map(|row| Some((row.split(':').next()?, row.split(':').collect())))

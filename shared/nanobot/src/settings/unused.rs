@@ -37,7 +37,7 @@ const DEFAULTS: &str = "provider=auto provider=duckduckgo provider=openrouter te
     watchTimeoutMs=25000 watchLimit=100 retryDelayMs=500 maxRetryAttempts=0 \
     replyDelayMode=non-mention replyDelayMs=120000";
 
-pub fn note(config: &Value, notes: &mut Notes) {
+pub(super) fn note(config: &Value, notes: &mut Notes) {
     let mut tables = vec![(String::new(), config)];
     while let Some((path, table)) = tables.pop() {
         let members = table.as_object().into_iter().flatten();

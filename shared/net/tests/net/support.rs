@@ -9,7 +9,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
 /// Answers every name with loopback, and remembers what it was asked.
 #[derive(Default)]
-pub struct Loopback(pub Mutex<Vec<String>>);
+pub(crate) struct Loopback(pub Mutex<Vec<String>>);
 
 impl Resolve for Loopback {
     fn resolve(&self, name: Name) -> Resolving {
@@ -19,11 +19,11 @@ impl Resolve for Loopback {
     }
 }
 
-pub fn hosts(texts: &[&str]) -> Vec<HostPattern> {
+pub(crate) fn hosts(texts: &[&str]) -> Vec<HostPattern> {
     texts.iter().map(|text| text.parse().unwrap()).collect()
 }
 
-pub fn client(allow_private: &[&str], credentials: Vec<Binding>) -> GuardedClient {
+pub(crate) fn client(allow_private: &[&str], credentials: Vec<Binding>) -> GuardedClient {
     let config = NetworkConfig { allow_private: hosts(allow_private), credentials };
     GuardedClient::with_resolver(&config, Arc::new(Loopback::default()))
 }

@@ -11,7 +11,11 @@ const BUDGETED: &[&str] = &["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5"];
 const MIN_BUDGET: u32 = 1024;
 
 /// The request's `thinking` and `output_config`. With no effort the model's default stands.
-pub fn thinking(model: &str, effort: Option<Effort>, request: &ModelRequest) -> Map<String, Value> {
+pub(crate) fn thinking(
+    model: &str,
+    effort: Option<Effort>,
+    request: &ModelRequest,
+) -> Map<String, Value> {
     // Gateways write versions with dots.
     let model = model.to_lowercase().replace('.', "-");
     // Imitations copied the older form.

@@ -9,16 +9,16 @@ use dormouse_core::ports::{Model, ModelError, ModelProfile, ModelReply, ModelReq
 
 use crate::http::Endpoint;
 use crate::target::{SetupError, Target};
-pub use effort::thinking;
-pub use reply::Blocks;
+pub(crate) use effort::thinking;
+pub(crate) use reply::Blocks;
 
-pub struct Anthropic {
+pub(crate) struct Anthropic {
     endpoint: Endpoint,
     profile: ModelProfile,
 }
 
 impl Anthropic {
-    pub fn new(target: Target) -> Result<Self, SetupError> {
+    pub(crate) fn new(target: Target) -> Result<Self, SetupError> {
         Ok(Self {
             endpoint: Endpoint::new(&target, "messages")?,
             profile: target.guessed_profile(),

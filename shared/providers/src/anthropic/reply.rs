@@ -9,11 +9,11 @@ use crate::json::{count_at, list_at, source_at, text_at};
 use crate::turn;
 
 /// The keys of `Reasoning::opaque`, which is stored.
-pub const SIGNATURE: &str = "thinking_signature";
-pub const REDACTED: &str = "redacted_thinking";
+pub(super) const SIGNATURE: &str = "thinking_signature";
+pub(super) const REDACTED: &str = "redacted_thinking";
 
 #[derive(Default)]
-pub struct Blocks {
+pub(crate) struct Blocks {
     /// Of the thinking block that is open. Some imitations leave it empty.
     signature: Option<String>,
     /// The input that the latest call began with, which stands only if none is streamed.

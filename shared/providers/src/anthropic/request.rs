@@ -17,7 +17,7 @@ use crate::turn::{Part, in_order};
 
 const MAX_TITLE_CHARS: usize = 200;
 
-pub fn body(target: &Target, request: &ModelRequest) -> Value {
+pub(super) fn body(target: &Target, request: &ModelRequest) -> Value {
     let marked = if target.caches() { caching::marked(&request.messages) } else { Vec::new() };
     let messages = request.messages.iter().enumerate().map(|(index, message)| {
         let (role, blocks) = blocks(message);

@@ -30,7 +30,7 @@ use crate::target::{SetupError, Target};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub fn client(target: &Target, aws: &SdkConfig) -> Result<Client, SetupError> {
+pub(crate) fn client(target: &Target, aws: &SdkConfig) -> Result<Client, SetupError> {
     // An ARN works only in its own region.
     let region = family::region(&target.model).or(target.settings.region.as_deref());
     let region = region.map(|name| Region::new(name.to_owned())).or(aws.region().cloned());
@@ -68,7 +68,7 @@ pub fn client(target: &Target, aws: &SdkConfig) -> Result<Client, SetupError> {
 }
 
 /// InvokeModel, whose JSON is each model's own. A reply that is not JSON is null.
-pub async fn invoke(
+pub(crate) async fn invoke(
     client: &Client,
     target: &Target,
     body: Value,

@@ -38,7 +38,9 @@ fn refused(status: u16, code: &str, message: &str) -> ModelError {
     }
 }
 
-pub fn before_stream(error: SdkError<impl Error + ProvideErrorMetadata + 'static>) -> ModelError {
+pub(super) fn before_stream(
+    error: SdkError<impl Error + ProvideErrorMetadata + 'static>,
+) -> ModelError {
     if error.raw_response().is_some_and(|response| response.status().is_success()) {
         return broken("the response broke off or cannot be read");
     }
@@ -62,7 +64,7 @@ pub fn before_stream(error: SdkError<impl Error + ProvideErrorMetadata + 'static
     ModelError::new(kind, causes)
 }
 
-pub fn in_stream(error: SdkError<StreamError, RawMessage>) -> ModelError {
+pub(super) fn in_stream(error: SdkError<StreamError, RawMessage>) -> ModelError {
     let (status, message) = match error.as_service_error() {
         Some(StreamError::ThrottlingException(error)) => (429, error.message()),
         Some(StreamError::ValidationException(error)) => (400, error.message()),

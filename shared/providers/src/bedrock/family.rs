@@ -37,7 +37,7 @@ const PROFILE_ONLY: &[&str] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CachePoints {
+pub(super) enum CachePoints {
     None,
     /// Nova refuses one after an image or a tool result.
     AfterText,
@@ -46,7 +46,7 @@ pub enum CachePoints {
 
 impl CachePoints {
     /// How many of a message's blocks come before its cache point, if it can have one.
-    pub fn place_in(self, message: &RequestMessage) -> Option<usize> {
+    pub(super) fn place_in(self, message: &RequestMessage) -> Option<usize> {
         match (self, message) {
             (Self::Anywhere, RequestMessage::User(parts)) => Some(parts.len()),
             (Self::Anywhere, RequestMessage::ToolResults(results)) => Some(results.len()),
@@ -59,7 +59,7 @@ impl CachePoints {
 }
 
 #[derive(Clone, Copy)]
-pub struct Family {
+pub(super) struct Family {
     pub vision: bool,
     pub documents: bool,
     /// It sees a PDF's pages, and not only their text, if citations are on.
@@ -74,7 +74,7 @@ pub struct Family {
 impl Family {
     /// `caching` is the setting. It can turn cache points on only where the id leaves room for
     /// doubt, since it holds for all of a provider's models.
-    pub fn of(model: &str, caching: Option<bool>) -> Self {
+    pub(super) fn of(model: &str, caching: Option<bool>) -> Self {
         let id = id(model);
         let (claude, nova) = (id.contains("anthropic.claude"), id.contains("amazon.nova"));
         let recent_claude = claude && !id.contains("claude-3");
@@ -98,14 +98,14 @@ impl Family {
 }
 
 /// What an ARN ends in. That of an application profile or of provisioned throughput tells nothing.
-pub fn id(model: &str) -> &str {
+pub(super) fn id(model: &str) -> &str {
     model.rsplit('/').next().unwrap_or(model)
 }
 
-pub fn region(model: &str) -> Option<&str> {
+pub(super) fn region(model: &str) -> Option<&str> {
     model.strip_prefix("arn:")?.split(':').nth(2).filter(|region| !region.is_empty())
 }
 
-pub fn needs_profile(model: &str) -> bool {
+pub(super) fn needs_profile(model: &str) -> bool {
     PROFILE_ONLY.iter().any(|bare| id(model).starts_with(bare))
 }

@@ -8,7 +8,7 @@ use aws_sdk_bedrockruntime::types::{
 use dormouse_config::Guardrail;
 
 /// Synchronous, so that no word is shown before it has been checked.
-pub fn configuration(guardrail: &Guardrail) -> GuardrailStreamConfiguration {
+pub(super) fn configuration(guardrail: &Guardrail) -> GuardrailStreamConfiguration {
     GuardrailStreamConfiguration::builder()
         .guardrail_identifier(&guardrail.id)
         .guardrail_version(&guardrail.version)
@@ -18,7 +18,7 @@ pub fn configuration(guardrail: &Guardrail) -> GuardrailStreamConfiguration {
 }
 
 /// Masking and blocking have the same stop reason, but a masked reply is still the answer.
-pub fn only_masked(trace: &GuardrailTraceAssessment) -> bool {
+pub(super) fn only_masked(trace: &GuardrailTraceAssessment) -> bool {
     let input = trace.input_assessment.iter().flat_map(|all| all.values());
     let output = trace.output_assessments.iter().flat_map(|all| all.values()).flatten();
     let taken: Vec<_> = input.chain(output).flat_map(actions).filter(|it| *it != "NONE").collect();

@@ -20,13 +20,13 @@ use dormouse_core::ports::{
 
 use crate::failure::{concluded, unless_idle};
 use crate::target::{SetupError, Target};
-pub use client::{client, invoke};
+pub(crate) use client::{client, invoke};
 use family::Family;
 use options::Thinking;
 use reply::Assembly;
-pub use titan::Titan;
+pub(crate) use titan::Titan;
 
-pub struct Bedrock {
+pub(crate) struct Bedrock {
     client: Client,
     target: Arc<Target>,
     family: Family,
@@ -34,7 +34,7 @@ pub struct Bedrock {
     profile: ModelProfile,
 }
 
-pub fn check(target: &Target) -> Result<(), SetupError> {
+pub(crate) fn check(target: &Target) -> Result<(), SetupError> {
     if family::needs_profile(&target.model) {
         let (provider, model) = (target.provider.clone(), family::id(&target.model).to_owned());
         return Err(SetupError::NeedsProfile { provider, model });
@@ -48,7 +48,7 @@ fn unsupported(target: &Target, reason: impl Into<String>) -> SetupError {
 }
 
 impl Bedrock {
-    pub fn new(target: Target, aws: &SdkConfig) -> Result<Self, SetupError> {
+    pub(crate) fn new(target: Target, aws: &SdkConfig) -> Result<Self, SetupError> {
         options::check_body(&target)?;
         let family = Family::of(&target.model, target.settings.caching);
         Ok(Self {

@@ -20,14 +20,14 @@ const BODY_TABLES: [&str; 6] = [
 
 /// The `additionalModelRequestFields` that ask for an effort. Claude's depend on the request.
 #[derive(Clone)]
-pub enum Thinking {
+pub(super) enum Thinking {
     Claude(Effort),
     Fields(Value),
     AsItDoes,
 }
 
 impl Thinking {
-    pub fn of(target: &Target) -> Result<Self, SetupError> {
+    pub(super) fn of(target: &Target) -> Result<Self, SetupError> {
         let Some(effort) = target.settings.reasoning else { return Ok(Self::AsItDoes) };
         let is = |names| contains_any(family::id(&target.model), names);
         let at_least_low = if effort == Effort::None { Effort::Low } else { effort }.as_str();
@@ -57,7 +57,7 @@ impl Thinking {
         })
     }
 
-    pub fn fields(&self, model: &str, request: &ModelRequest) -> Option<Value> {
+    pub(super) fn fields(&self, model: &str, request: &ModelRequest) -> Option<Value> {
         match self {
             Self::Claude(effort) => {
                 let fields = anthropic::thinking(family::id(model), Some(*effort), request);
@@ -69,7 +69,7 @@ impl Thinking {
     }
 }
 
-pub fn check_body(target: &Target) -> Result<(), SetupError> {
+pub(super) fn check_body(target: &Target) -> Result<(), SetupError> {
     for (name, value) in &target.body {
         let Some(table) = value.as_object().filter(|_| BODY_TABLES.contains(&name.as_str())) else {
             let tables = BODY_TABLES.join(", ");

@@ -16,10 +16,10 @@ use crate::http::Draft;
 use crate::turn;
 
 /// The keys of `Reasoning::opaque`, which is stored. Most models leave the signature empty.
-pub const SIGNATURE: &str = "signature";
-pub const REDACTED: &str = "redacted";
+pub(super) const SIGNATURE: &str = "signature";
+pub(super) const REDACTED: &str = "redacted";
 
-pub struct Assembly<'a> {
+pub(super) struct Assembly<'a> {
     draft: Draft<'a>,
     /// The reasoning block that is open. Its text is in the draft.
     thought: Option<Thought>,
@@ -35,15 +35,15 @@ struct Thought {
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(on_delta: &'a OnDelta<'a>) -> Self {
+    pub(super) fn new(on_delta: &'a OnDelta<'a>) -> Self {
         Self { draft: Draft::new(on_delta), thought: None, reason: None, only_masked: false }
     }
 
-    pub fn has_stopped(&self) -> bool {
+    pub(super) fn has_stopped(&self) -> bool {
         self.reason.is_some()
     }
 
-    pub fn take(&mut self, event: Event) -> Result<(), ModelError> {
+    pub(super) fn take(&mut self, event: Event) -> Result<(), ModelError> {
         self.draft.begin();
         match event {
             Event::ContentBlockStart(event) => {
@@ -83,7 +83,7 @@ impl<'a> Assembly<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<ModelReply, ModelError> {
+    pub(super) fn finish(mut self) -> Result<ModelReply, ModelError> {
         self.end_thought()?;
         let reason = self.reason.ok_or_else(|| broken("the stream ended before messageStop"))?;
         self.draft.stop = Some(match reason {

@@ -29,7 +29,7 @@ const MAX_NAME_CHARS: usize = 100;
 
 type Built<T> = Result<T, BuildError>;
 
-pub fn fill(
+pub(super) fn fill(
     mut call: ConverseStreamFluentBuilder,
     request: &ModelRequest,
     family: Family,
@@ -62,7 +62,7 @@ pub fn fill(
 
 /// Merges the `body` setting in, and sorts the keys. The SDK writes schemas and arguments in hash
 /// order, but prompt caches and Claude's signatures need the same bytes each time.
-pub fn finish(request: &mut HttpRequest, target: &Target) {
+pub(super) fn finish(request: &mut HttpRequest, target: &Target) {
     if let Some(Ok(body)) = request.body().bytes().map(serde_json::from_slice::<Value>) {
         let mut body = target.with_body(body);
         body.sort_all_objects();
@@ -181,7 +181,7 @@ fn result(result: &RequestResult, family: Family) -> Built<ContentBlock> {
     block.set_status(status).build().map(ContentBlock::ToolResult)
 }
 
-pub fn smithy(value: &Value) -> Smithy {
+pub(super) fn smithy(value: &Value) -> Smithy {
     match value {
         Value::Null => Smithy::Null,
         Value::Bool(flag) => Smithy::Bool(*flag),

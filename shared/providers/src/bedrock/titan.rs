@@ -13,7 +13,7 @@ use crate::target::{SetupError, Target};
 /// Titan takes one text a request.
 const PARALLEL_REQUESTS: usize = 8;
 
-pub struct Titan {
+pub(crate) struct Titan {
     client: Client,
     name: String,
     target: Target,
@@ -21,11 +21,11 @@ pub struct Titan {
 
 impl Titan {
     /// Each family of Bedrock's embedding models has a request of its own.
-    pub fn check(target: &Target) -> Result<(), SetupError> {
+    pub(crate) fn check(target: &Target) -> Result<(), SetupError> {
         if target.model.contains("titan-embed-text") { Ok(()) } else { Err(SetupError::NotTitan) }
     }
 
-    pub fn new(target: Target, aws: &SdkConfig) -> Result<Self, SetupError> {
+    pub(crate) fn new(target: Target, aws: &SdkConfig) -> Result<Self, SetupError> {
         Self::check(&target)?;
         let client = super::client(&target, aws)?;
         Ok(Self { client, name: target.name(), target })

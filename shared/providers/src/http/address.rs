@@ -8,7 +8,7 @@ use crate::target::{SetupError, Target};
 
 const API_VERSION: &str = "api-version";
 
-pub fn of(target: &Target, path: &str) -> Result<Url, SetupError> {
+pub(super) fn of(target: &Target, path: &str) -> Result<Url, SetupError> {
     let no_address = || SetupError::NoAddress(target.provider.clone());
     let given = target.api_base.as_ref().ok_or_else(no_address)?;
     let base = without_endpoint(given.path());

@@ -13,7 +13,7 @@ use crate::failure::broken;
 const MAX_CALLS: usize = 256;
 const MAX_THOUGHTS: usize = 1024;
 
-pub struct Draft<'a> {
+pub(crate) struct Draft<'a> {
     said: Said<'a>,
     think: Think,
     reasoning: Vec<Reasoning>,
@@ -48,7 +48,7 @@ impl Said<'_> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(on_delta: &'a OnDelta<'a>) -> Self {
+    pub(crate) fn new(on_delta: &'a OnDelta<'a>) -> Self {
         Self {
             said: Said { on_delta, text: String::new(), thought: String::new() },
             think: Think::default(),
@@ -62,42 +62,42 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn begin(&mut self) {
+    pub(crate) fn begin(&mut self) {
         if !replace(&mut self.has_begun, true) {
             (self.said.on_delta)(Delta::Began);
         }
     }
 
     /// About how many bytes the model has written. Only its growth shows that a stream is alive.
-    pub fn written(&self) -> usize {
+    pub(crate) fn written(&self) -> usize {
         self.written
     }
 
     /// Counts output that is gathered elsewhere, such as a call's arguments.
-    pub fn count(&mut self, part: &str) {
+    pub(crate) fn count(&mut self, part: &str) {
         self.written += part.len();
     }
 
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.said.text
     }
 
-    pub fn say(&mut self, text: &str) {
+    pub(crate) fn say(&mut self, text: &str) {
         self.count(text);
         self.think.feed(text, &mut |delta| self.said.add(delta));
     }
 
-    pub fn reason(&mut self, thought: &str) {
+    pub(crate) fn reason(&mut self, thought: &str) {
         self.count(thought);
         self.said.add(Delta::Reasoning(thought));
     }
 
     /// The reasoning since the last [`Self::end_thought`].
-    pub fn thought(&self) -> &str {
+    pub(crate) fn thought(&self) -> &str {
         &self.said.thought
     }
 
-    pub fn end_thought(&mut self, opaque: Value) -> Result<(), ModelError> {
+    pub(crate) fn end_thought(&mut self, opaque: Value) -> Result<(), ModelError> {
         if self.said.thought.is_empty() && opaque.is_null() {
             return Ok(());
         }
@@ -109,11 +109,15 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub fn calls(&mut self) -> &mut [(Option<u64>, ToolCall)] {
+    pub(crate) fn calls(&mut self) -> &mut [(Option<u64>, ToolCall)] {
         &mut self.calls
     }
 
-    pub fn begin_call(&mut self, index: Option<u64>, call: ToolCall) -> Result<(), ModelError> {
+    pub(crate) fn begin_call(
+        &mut self,
+        index: Option<u64>,
+        call: ToolCall,
+    ) -> Result<(), ModelError> {
         if self.calls.len() == MAX_CALLS {
             return Err(broken(format!("the reply holds more than {MAX_CALLS} tool calls")));
         }
@@ -123,7 +127,7 @@ impl<'a> Draft<'a> {
     }
 
     /// `opaque` goes with the reasoning that has not been ended.
-    pub fn finish(mut self, opaque: Value) -> Result<ModelReply, ModelError> {
+    pub(crate) fn finish(mut self, opaque: Value) -> Result<ModelReply, ModelError> {
         let stop = self.stop.ok_or_else(|| broken("the response ended before the reply did"))?;
         take(&mut self.think).finish(&mut |delta| self.said.add(delta));
         self.end_thought(opaque)?;

@@ -26,7 +26,7 @@ const IMPLIED_STATUS: &[(&[&str], u16)] = &[
     (&["invalid_", "image_", "_policy", "content_filter", "usage_not_included"], 400),
 ];
 
-pub fn in_transport(error: impl Into<NetError>) -> ModelError {
+pub(crate) fn in_transport(error: impl Into<NetError>) -> ModelError {
     match error.into() {
         error @ NetError::NotSent(_) => ModelError::new(Kind::Unreachable, error.to_string()),
         error => ModelError::cut_off(error.to_string()),
@@ -34,7 +34,7 @@ pub fn in_transport(error: impl Into<NetError>) -> ModelError {
 }
 
 /// The status alone decides when the body cannot be read.
-pub async fn in_response(response: Response) -> ModelError {
+pub(crate) async fn in_response(response: Response) -> ModelError {
     let status = response.status().as_u16();
     let retry_after = retry_after(response.headers());
     let body = unless_idle(dormouse_net::read_body(response, MAX_ERROR_BYTES)).await;
@@ -59,7 +59,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 /// The error that an event of a 200 response holds, if any.
-pub fn in_event(event: &Value) -> Option<ModelError> {
+pub(super) fn in_event(event: &Value) -> Option<ModelError> {
     let is_error = |json: &&Value| {
         json.get("error").is_some_and(|error| !error.is_null())
             || ["/object", "/type"].iter().any(|kind| text_at(json, kind) == Some("error"))

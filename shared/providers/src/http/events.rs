@@ -23,14 +23,14 @@ const MAX_STANDSTILL: Duration = Duration::from_secs(600);
 const MAX_WAIT_AFTER_STOP: Duration = Duration::from_secs(30);
 
 /// How one protocol's events make a reply.
-pub trait Decoder: Send {
+pub(crate) trait Decoder: Send {
     /// Takes an event, or the whole reply of a server that does not stream. It holds no error.
     fn take(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError>;
 
     fn finish(self, draft: Draft<'_>) -> Result<ModelReply, ModelError>;
 }
 
-pub async fn read<B: AsRef<[u8]>>(
+pub(super) async fn read<B: AsRef<[u8]>>(
     chunks: impl Stream<Item = Result<B, ModelError>>,
     mut decoder: impl Decoder,
     on_delta: &OnDelta<'_>,

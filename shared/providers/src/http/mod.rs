@@ -18,25 +18,25 @@ use url::Url;
 
 use crate::failure::{broken, concluded, scrubbed_for, unless_idle};
 use crate::target::{SetupError, Target};
-pub use draft::Draft;
-pub use error::{in_response, in_transport};
-pub use events::Decoder;
+pub(crate) use draft::Draft;
+pub(crate) use error::{in_response, in_transport};
+pub(crate) use events::Decoder;
 
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 /// One address of a provider. Its errors are fit for a log.
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub target: Target,
     url: Url,
 }
 
 impl Endpoint {
-    pub fn new(target: &Target, path: &str) -> Result<Self, SetupError> {
+    pub(crate) fn new(target: &Target, path: &str) -> Result<Self, SetupError> {
         Ok(Self { url: address::of(target, path)?, target: target.clone() })
     }
 
     /// Posts what `fill` adds, and reads one JSON document.
-    pub async fn json(
+    pub(crate) async fn json(
         &self,
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
         max_bytes: u64,
@@ -51,7 +51,7 @@ impl Endpoint {
     }
 
     /// Posts a request for a model's reply, and reads the reply as it streams.
-    pub async fn chat(
+    pub(crate) async fn chat(
         &self,
         body: impl Serialize,
         decoder: impl Decoder,

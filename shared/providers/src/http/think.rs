@@ -6,7 +6,7 @@ const TAGS: [(&str, &str); 3] =
     [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")];
 
 #[derive(Default)]
-pub struct Think {
+pub(super) struct Think {
     place: Place,
     /// What may yet turn out to be a tag.
     held: String,
@@ -24,7 +24,7 @@ enum Place {
 
 impl Think {
     /// Blank space before the answer is dropped.
-    pub fn feed(&mut self, text: &str, emit: &mut impl FnMut(Delta<'_>)) {
+    pub(super) fn feed(&mut self, text: &str, emit: &mut impl FnMut(Delta<'_>)) {
         let text = std::mem::take(&mut self.held) + text;
         let mut rest = text.as_str();
         if self.place == Place::Start {
@@ -59,7 +59,7 @@ impl Think {
         }
     }
 
-    pub fn finish(self, emit: &mut impl FnMut(Delta<'_>)) {
+    pub(super) fn finish(self, emit: &mut impl FnMut(Delta<'_>)) {
         let in_thought = matches!(self.place, Place::Thought(_));
         emit(if in_thought { Delta::Reasoning(&self.held) } else { Delta::Text(&self.held) });
     }

@@ -28,7 +28,7 @@ enum Dialect {
     Plain,
 }
 
-pub struct OpenAiImages {
+pub(super) struct OpenAiImages {
     name: String,
     dialect: Dialect,
     generations: Endpoint,
@@ -36,7 +36,7 @@ pub struct OpenAiImages {
 }
 
 impl OpenAiImages {
-    pub fn new(target: &Target) -> Result<Self, SetupError> {
+    pub(super) fn new(target: &Target) -> Result<Self, SetupError> {
         let dialect = match &target.model {
             model if model.contains("grok") => Dialect::Grok,
             // A deployment's name tells nothing.

@@ -23,19 +23,19 @@ const STRENGTH: f64 = 0.7;
 
 type LoadAws = Box<dyn Fn(AwsChoice) -> BoxFuture<'static, SdkConfig> + Send + Sync>;
 
-pub struct Stability {
+pub(super) struct Stability {
     name: String,
     target: Target,
     load_aws: LoadAws,
     client: OnceCell<Client>,
 }
 
-pub fn is_known(model: &str) -> bool {
+pub(super) fn is_known(model: &str) -> bool {
     contains_any(model, &[DIFFUSION, "stable-image-core", "stable-image-ultra"])
 }
 
 impl Stability {
-    pub fn new(mut target: Target, load_aws: LoadAws) -> Self {
+    pub(super) fn new(mut target: Target, load_aws: LoadAws) -> Self {
         target.settings.region.get_or_insert_with(|| REGION.to_owned());
         Self { name: target.name(), target, load_aws, client: OnceCell::new() }
     }

@@ -14,11 +14,11 @@ use super::issuer::{self, Issuer, required};
 use crate::http::in_response;
 use crate::json::text_at;
 
-pub const AUTH_BASE: &str = "https://auth.openai.com";
+pub(super) const AUTH_BASE: &str = "https://auth.openai.com";
 const CLIENT_ID: &str = "app_EMoamEEZ73f0CkXaXp7hrann";
 const ACCOUNT_CLAIM: &str = "/https:~1~1api.openai.com~1auth/chatgpt_account_id";
 
-pub async fn begin(issuer: &Issuer) -> Result<Device, ModelError> {
+pub(super) async fn begin(issuer: &Issuer) -> Result<Device, ModelError> {
     let request = issuer.post("api/accounts/deviceauth/usercode")?;
     let answer = match issuer.ask(request.json(&json!({ "client_id": CLIENT_ID })), None).await {
         Err(ModelError { kind: Kind::UnknownModel, .. }) => {
@@ -35,7 +35,7 @@ pub async fn begin(issuer: &Issuer) -> Result<Device, ModelError> {
     })
 }
 
-pub async fn finish(issuer: &Issuer, device: &Device) -> Result<Grant, ModelError> {
+pub(super) async fn finish(issuer: &Issuer, device: &Device) -> Result<Grant, ModelError> {
     let granted = device.wait(|| poll(issuer, device)).await;
     let granted = granted.map_err(|error| issuer.scrubbed(error, Some(&device.id)))?;
     let code = required(&granted, "authorization_code")?;
@@ -61,7 +61,7 @@ async fn poll(issuer: &Issuer, device: &Device) -> Result<Poll, ModelError> {
 }
 
 /// Spends `token`.
-pub async fn refresh(issuer: &Issuer, token: &SecretString) -> Result<Grant, ModelError> {
+pub(super) async fn refresh(issuer: &Issuer, token: &SecretString) -> Result<Grant, ModelError> {
     let body = json!({
         "grant_type": "refresh_token",
         "client_id": CLIENT_ID,
@@ -73,7 +73,7 @@ pub async fn refresh(issuer: &Issuer, token: &SecretString) -> Result<Grant, Mod
     Ok(Grant::from_oauth(&answer))
 }
 
-pub async fn revoke(issuer: &Issuer, token: &SecretString) -> Result<(), ModelError> {
+pub(super) async fn revoke(issuer: &Issuer, token: &SecretString) -> Result<(), ModelError> {
     let body = json!({
         "client_id": CLIENT_ID,
         "token": token.expose_secret(),
@@ -86,7 +86,7 @@ pub async fn revoke(issuer: &Issuer, token: &SecretString) -> Result<(), ModelEr
     Err(issuer.scrubbed(in_response(response).await, Some(token)))
 }
 
-pub fn headers(access_token: &str) -> HeaderMap {
+pub(super) fn headers(access_token: &str) -> HeaderMap {
     let mut headers = HeaderMap::new();
     headers.insert("originator", HeaderValue::from_static("dormouse"));
     if let Some(account) = account(access_token) {

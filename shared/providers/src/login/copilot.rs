@@ -15,7 +15,7 @@ use crate::http::in_transport;
 use crate::json::{count_at, list_at, text_at};
 use crate::target::Target;
 
-pub const AUTH_BASE: &str = "https://github.com";
+pub(super) const AUTH_BASE: &str = "https://github.com";
 const CLIENT_ID: &str = "Iv1.b507a08c87ecfe98";
 /// Copilot refuses a request that names no editor.
 const EDITOR: [(&str, &str); 3] = [
@@ -27,7 +27,7 @@ const EDITOR: [(&str, &str); 3] = [
 const PROTOCOLS: [(&str, Protocol); 2] =
     [("/responses", Protocol::Responses), ("/v1/messages", Protocol::Anthropic)];
 
-pub async fn begin(issuer: &Issuer) -> Result<Device, ModelError> {
+pub(super) async fn begin(issuer: &Issuer) -> Result<Device, ModelError> {
     let form = [("client_id", CLIENT_ID), ("scope", "read:user")];
     let answer = issuer.ask(issuer.post("login/device/code")?.form(&form), None).await?;
     if let Some(error) = text_at(&answer, "/error") {
@@ -41,7 +41,7 @@ pub async fn begin(issuer: &Issuer) -> Result<Device, ModelError> {
     })
 }
 
-pub async fn finish(issuer: &Issuer, device: &Device) -> Result<Grant, ModelError> {
+pub(super) async fn finish(issuer: &Issuer, device: &Device) -> Result<Grant, ModelError> {
     let granted = device.wait(|| poll(issuer, device)).await;
     let granted = granted.map_err(|error| issuer.scrubbed(error, Some(&device.id)))?;
     let token = required(&granted, "access_token")?.into();
@@ -69,7 +69,7 @@ fn not_granted(error: &str) -> ModelError {
     ModelError::new(Kind::Forbidden, format!("GitHub did not grant it: {error}"))
 }
 
-pub async fn exchange(issuer: &Issuer, token: &SecretString) -> Result<Grant, ModelError> {
+pub(super) async fn exchange(issuer: &Issuer, token: &SecretString) -> Result<Grant, ModelError> {
     let url = format!("{}/copilot_internal/v2/token", rest_api(&issuer.base));
     let authorization = issuer::secret_header(&format!("token {}", token.expose_secret()))?;
     let request = issuer.target.client().map_err(in_transport)?.get(url);
@@ -100,12 +100,12 @@ fn rest_api(base: &str) -> String {
     }
 }
 
-pub fn editor_headers() -> HeaderMap {
+pub(super) fn editor_headers() -> HeaderMap {
     EDITOR.into_iter().map(header).collect()
 }
 
 /// Who began the call, which Copilot bills by, and whether it holds a picture.
-pub fn call_headers(request: &ModelRequest) -> HeaderMap {
+pub(super) fn call_headers(request: &ModelRequest) -> HeaderMap {
     let is_followup = matches!(request.messages.last(), Some(RequestMessage::ToolResults(_)));
     let shows = |parts: &[Content]| parts.iter().any(|part| matches!(part, Content::Image(_)));
     let has_image = request.messages.iter().any(|message| match message {
@@ -122,7 +122,7 @@ fn header((name, value): (&'static str, &'static str)) -> (HeaderName, HeaderVal
     (HeaderName::from_static(name), HeaderValue::from_static(value))
 }
 
-pub struct Listed {
+pub(super) struct Listed {
     pub id: String,
     pub protocol: Protocol,
     pub max_output_tokens: Option<u32>,
@@ -131,7 +131,7 @@ pub struct Listed {
 }
 
 /// `target` bears the token.
-pub async fn models(target: &Target) -> Result<Vec<Listed>, ModelError> {
+pub(super) async fn models(target: &Target) -> Result<Vec<Listed>, ModelError> {
     let base = target.api_base.as_ref().ok_or_else(|| broken("Copilot has no address"))?;
     let url = format!("{}/models", base.as_str().trim_end_matches('/'));
     let request = target.client().map_err(in_transport)?.get(url).headers(target.headers.clone());

@@ -22,19 +22,19 @@ pub struct Device {
     pub(super) interval: Duration,
 }
 
-pub enum Poll {
+pub(super) enum Poll {
     Pending,
     SlowDown,
     Granted(Value),
 }
 
 /// OpenAI writes it as a string.
-pub fn interval(answer: &Value) -> Duration {
+pub(super) fn interval(answer: &Value) -> Duration {
     let seconds = crate::json::source_at(answer, "/interval").trim().parse();
     seconds.map_or(STEP, Duration::from_secs).clamp(Duration::from_secs(1), LIFE)
 }
 
-pub fn expired() -> ModelError {
+pub(super) fn expired() -> ModelError {
     ModelError::new(Kind::LoggedOut, "the code was not entered in time")
 }
 

@@ -17,19 +17,19 @@ const MAX_ANSWER_BYTES: u64 = 4 << 20;
 const MAX_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
-pub struct Issuer {
+pub(super) struct Issuer {
     /// With no trailing slash.
     pub base: String,
     pub target: Target,
 }
 
 impl Issuer {
-    pub fn post(&self, path: &str) -> Result<RequestBuilder, ModelError> {
+    pub(super) fn post(&self, path: &str) -> Result<RequestBuilder, ModelError> {
         Ok(self.target.client().map_err(in_transport)?.post(format!("{}/{path}", self.base)))
     }
 
     /// `secret` is the one that the request bears, which an error may repeat.
-    pub async fn ask(
+    pub(super) async fn ask(
         &self,
         request: RequestBuilder,
         secret: Option<&SecretString>,
@@ -37,18 +37,18 @@ impl Issuer {
         json(request).await.map_err(|error| self.scrubbed(error, secret))
     }
 
-    pub fn scrubbed(&self, error: ModelError, secret: Option<&SecretString>) -> ModelError {
+    pub(super) fn scrubbed(&self, error: ModelError, secret: Option<&SecretString>) -> ModelError {
         let mut target = self.target.clone();
         target.key = secret.cloned();
         scrubbed_for(error, &target)
     }
 }
 
-pub async fn send(request: RequestBuilder) -> Result<Response, ModelError> {
+pub(super) async fn send(request: RequestBuilder) -> Result<Response, ModelError> {
     request.header(ACCEPT, "application/json").timeout(MAX_WAIT).send().await.map_err(in_transport)
 }
 
-pub async fn read(response: Response) -> Result<Value, ModelError> {
+pub(super) async fn read(response: Response) -> Result<Value, ModelError> {
     if !response.status().is_success() {
         return Err(in_response(response).await);
     }
@@ -57,19 +57,19 @@ pub async fn read(response: Response) -> Result<Value, ModelError> {
         .map_err(|_| broken("the answer is not JSON: check auth_base and api_base"))
 }
 
-pub async fn json(request: RequestBuilder) -> Result<Value, ModelError> {
+pub(super) async fn json(request: RequestBuilder) -> Result<Value, ModelError> {
     read(send(request).await?).await
 }
 
 /// A member that goes into a header or onto the terminal. The error does not quote the answer,
 /// which may hold tokens.
-pub fn required<'a>(answer: &'a Value, name: &str) -> Result<&'a str, ModelError> {
+pub(super) fn required<'a>(answer: &'a Value, name: &str) -> Result<&'a str, ModelError> {
     text_at(answer, &format!("/{name}"))
         .filter(|text| text.bytes().all(|byte| byte.is_ascii_graphic()))
         .ok_or_else(|| broken(format!("the answer has no usable `{name}`")))
 }
 
-pub fn secret_header(value: &str) -> Result<HeaderValue, ModelError> {
+pub(super) fn secret_header(value: &str) -> Result<HeaderValue, ModelError> {
     let damaged = |_| ModelError::new(Kind::LoggedOut, "the stored token is damaged");
     let mut value = HeaderValue::try_from(value).map_err(damaged)?;
     value.set_sensitive(true);
@@ -77,7 +77,7 @@ pub fn secret_header(value: &str) -> Result<HeaderValue, ModelError> {
 }
 
 /// A model's call must not take the issuer's refusal for a fault of its history or its name.
-pub fn as_failed_renewal(error: ModelError) -> ModelError {
+pub(super) fn as_failed_renewal(error: ModelError) -> ModelError {
     let says = |phrases| crate::contains_any(&error.detail, phrases);
     let kind = match error.kind {
         Kind::Unauthorized => Kind::LoggedOut,

@@ -18,7 +18,7 @@ use super::copilot::{self, Listed};
 use crate::registry::Login;
 use crate::target::Target;
 
-pub struct Subscribed {
+pub(super) struct Subscribed {
     account: Account,
     profile: ModelProfile,
     /// Its entry in Copilot's list, which leaves out some names that work.
@@ -26,7 +26,7 @@ pub struct Subscribed {
 }
 
 impl Subscribed {
-    pub fn new(account: Account) -> Self {
+    pub(super) fn new(account: Account) -> Self {
         Self { profile: account.issuer.target.guessed_profile(), account, listed: OnceCell::new() }
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::http::Draft;
 use crate::json::{source_at, text_at};
 
-pub fn take(fragment: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
+pub(super) fn take(fragment: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
     let index = fragment.get("index").and_then(Value::as_u64);
     let (id, name) = (text_at(fragment, "/id"), text_at(fragment, "/function/name"));
     let arguments = source_at(fragment, "/function/arguments");

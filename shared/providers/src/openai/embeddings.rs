@@ -15,13 +15,13 @@ use crate::target::{SetupError, Target};
 const TEXTS_PER_REQUEST: usize = 8;
 const MAX_REPLY_BYTES: u64 = 8 << 20;
 
-pub struct Embeddings {
+pub(crate) struct Embeddings {
     endpoint: Endpoint,
     name: String,
 }
 
 impl Embeddings {
-    pub fn new(target: Target) -> Result<Self, SetupError> {
+    pub(crate) fn new(target: Target) -> Result<Self, SetupError> {
         Ok(Self { endpoint: Endpoint::new(&target, "embeddings")?, name: target.name() })
     }
 

@@ -11,16 +11,16 @@ use dormouse_core::ports::{Model, ModelError, ModelProfile, ModelReply, ModelReq
 
 use crate::http::Endpoint;
 use crate::target::{SetupError, Target};
-pub use embeddings::Embeddings;
-pub use reply::Chunks;
+pub(crate) use embeddings::Embeddings;
+pub(crate) use reply::Chunks;
 
-pub struct OpenAi {
+pub(crate) struct OpenAi {
     endpoint: Endpoint,
     profile: ModelProfile,
 }
 
 impl OpenAi {
-    pub fn new(target: Target) -> Result<Self, SetupError> {
+    pub(crate) fn new(target: Target) -> Result<Self, SetupError> {
         let endpoint = Endpoint::new(&target, "chat/completions")?;
         Ok(Self { endpoint, profile: target.guessed_profile() })
     }

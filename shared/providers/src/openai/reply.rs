@@ -10,13 +10,13 @@ use crate::json::{count_at, list_at, text_at};
 
 /// The keys of `Reasoning::opaque`, which is stored. A server that sends `reasoning_content`
 /// takes it back; others may refuse it.
-pub const REPLAY: &str = "reasoning_content";
-pub const SIGNATURE: &str = "thought_signature";
-pub const COPILOT_SIGNATURE: &str = "reasoning_opaque";
-pub const DETAILS: &str = "reasoning_details";
+pub(super) const REPLAY: &str = "reasoning_content";
+pub(super) const SIGNATURE: &str = "thought_signature";
+pub(super) const COPILOT_SIGNATURE: &str = "reasoning_opaque";
+pub(super) const DETAILS: &str = "reasoning_details";
 
 #[derive(Default)]
-pub struct Chunks {
+pub(crate) struct Chunks {
     opaque: Map<String, Value>,
     details: Vec<Value>,
 }

@@ -24,7 +24,7 @@ const REASONERS: &[&str] = &["gpt-5", "gpt-6", "o1", "o3", "o4"];
 
 /// The tools are most of a short request, so they are written from their text and not made a tree.
 #[derive(Serialize)]
-pub struct Body<'a> {
+pub(super) struct Body<'a> {
     #[serde(flatten)]
     fields: Value,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -37,7 +37,7 @@ struct Tool<'a> {
     function: &'a ToolSpec,
 }
 
-pub fn body<'a>(target: &Target, request: &'a ModelRequest) -> Body<'a> {
+pub(super) fn body<'a>(target: &Target, request: &'a ModelRequest) -> Body<'a> {
     let renamed = target.has(Quirk::CompletionTokens) || starts_with_any(&target.model, REASONERS);
     let limit = if renamed { "max_completion_tokens" } else { "max_tokens" };
     let has_tools = !request.tools.is_empty();

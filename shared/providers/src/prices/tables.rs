@@ -3,7 +3,7 @@
 
 use dormouse_core::budget::{Price, Surcharge};
 
-pub type Table = &'static [(&'static [&'static str], Price)];
+pub(super) type Table = &'static [(&'static [&'static str], Price)];
 
 /// For a million of each.
 const fn tokens(input: f64, output: f64, cache_read: f64, cache_write: f64) -> Price {
@@ -23,7 +23,7 @@ const fn image(image: f64) -> Price {
     Price { image, ..Price::FREE }
 }
 
-pub const OPENAI: Table = &[
+pub(super) const OPENAI: Table = &[
     (&["gpt-6.3-astra", "gpt-6.2-astra"], long(tokens(8.0, 40.0, 0.4, 10.0), 272_000, 2.0, 1.5)),
     (&["gpt-6-astra"], long(tokens(10.0, 50.0, 1.0, 12.5), 272_000, 2.0, 1.5)),
     (&["gpt-6.2-sol", "gpt-6.1-sol"], long(tokens(2.0, 10.0, 0.1, 2.5), 272_000, 2.0, 1.5)),
@@ -55,7 +55,7 @@ pub const OPENAI: Table = &[
     (&["gpt-image-2.6-flare", "gpt-image-2.6-sunburst"], image(0.22)),
 ];
 
-pub const ANTHROPIC: Table = &[
+pub(super) const ANTHROPIC: Table = &[
     (&["claude-fable-5-2"], tokens(8.0, 40.0, 0.2, 10.0)),
     (&["claude-fable-5-1"], tokens(10.0, 50.0, 0.25, 12.5)),
     (&["claude-fable-5"], tokens(10.0, 50.0, 1.0, 12.5)),
@@ -70,7 +70,7 @@ pub const ANTHROPIC: Table = &[
     (&["claude-haiku-4-5"], tokens(1.0, 5.0, 0.1, 1.25)),
 ];
 
-pub const GEMINI: Table = &[
+pub(super) const GEMINI: Table = &[
     (&["gemini-4-carbon"], tokens(4.0, 20.0, 0.2, 4.0)),
     (&["gemini-4-neon"], tokens(3.0, 15.0, 0.15, 3.0)),
     (&["gemini-4-hydrogen"], tokens(1.5, 7.5, 0.075, 1.5)),
@@ -92,7 +92,7 @@ pub const GEMINI: Table = &[
     (&["gemini-3.1-flash-image"], Price { image: 0.067, ..tokens(0.5, 60.0, 0.5, 0.5) }),
 ];
 
-pub const XAI: Table = &[
+pub(super) const XAI: Table = &[
     (&["grok-4.7", "grok-4.6"], long(tokens(2.0, 6.0, 0.5, 2.0), 200_000, 2.0, 2.0)),
     (&["grok-4.5"], long(tokens(2.0, 6.0, 0.3, 2.0), 200_000, 2.0, 2.0)),
     (&["grok-4.3", "grok-4.20"], long(tokens(1.25, 2.5, 0.2, 1.25), 200_000, 2.0, 2.0)),
@@ -100,12 +100,12 @@ pub const XAI: Table = &[
     (&["grok-imagine-image-2.0"], image(0.06)),
 ];
 
-pub const DEEPSEEK: Table = &[
+pub(super) const DEEPSEEK: Table = &[
     (&["deepseek-flash"], tokens(0.3, 1.2, 0.006, 0.3)),
     (&["deepseek-v4-pro"], tokens(1.32, 3.96, 0.044, 1.32)),
 ];
 
-pub const GROQ: Table = &[
+pub(super) const GROQ: Table = &[
     (&["openai/gpt-oss-120b"], tokens(0.33, 0.71, 0.165, 0.33)),
     (&["openai/gpt-oss-20b"], tokens(0.17, 0.36, 0.09, 0.17)),
     (&["qwen/qwen3.8-27b"], tokens(0.8, 4.0, 0.8, 0.8)),
@@ -113,7 +113,7 @@ pub const GROQ: Table = &[
     (&["whisper-large-v3-turbo"], minute(0.04 / 60.0)),
 ];
 
-pub const MISTRAL: Table = &[
+pub(super) const MISTRAL: Table = &[
     (&["mistral-large-latest", "mistral-large-4"], tokens(0.7, 2.1, 0.07, 0.7)),
     (&["mistral-medium-latest", "mistral-medium-2604"], tokens(1.5, 7.5, 0.15, 1.5)),
     (&["mistral-small-latest", "mistral-small-2603"], tokens(0.15, 0.6, 0.015, 0.15)),
@@ -124,27 +124,27 @@ pub const MISTRAL: Table = &[
     (&["voxtral-mini-latest"], minute(0.003)),
 ];
 
-pub const MOONSHOT: Table = &[
+pub(super) const MOONSHOT: Table = &[
     (&["kimi-k3.1-pro"], tokens(2.0, 10.0, 0.2, 2.0)),
     (&["kimi-k3"], tokens(3.0, 15.0, 0.3, 3.0)),
     (&["kimi-k2.7-code"], tokens(0.95, 4.0, 0.19, 0.95)),
     (&["kimi-k2.6"], tokens(0.95, 4.0, 0.16, 0.95)),
 ];
 
-pub const MINIMAX: Table = &[
+pub(super) const MINIMAX: Table = &[
     (&["MiniMax-M3.1-Flash"], tokens(0.15, 0.6, 0.015, 0.15)),
     (&["MiniMax-M3"], long(tokens(0.3, 1.2, 0.06, 0.3), 512_000, 2.0, 2.0)),
     (&["MiniMax-M2.5", "MiniMax-M2.1"], tokens(0.3, 1.2, 0.03, 0.375)),
 ];
 
-pub const ZHIPU: Table = &[
+pub(super) const ZHIPU: Table = &[
     (&["glm-5.4", "glm-5.3", "glm-5.2", "glm-5.1"], tokens(1.4, 4.4, 0.26, 1.4)),
     (&["glm-5.3-flash"], tokens(0.15, 0.5, 0.03, 0.15)),
     (&["glm-5"], tokens(1.0, 3.2, 0.2, 1.0)),
     (&["glm-4.7"], tokens(0.6, 2.2, 0.11, 0.6)),
 ];
 
-pub const DASHSCOPE: Table = &[
+pub(super) const DASHSCOPE: Table = &[
     (&["qwen4-max"], tokens(1.5, 4.5, 0.075, 1.875)),
     (&["qwen3.8-max"], tokens(2.0, 6.0, 0.25, 2.0)),
     (&["qwen3.8-flash"], tokens(0.15, 0.47, 0.016, 0.2)),
@@ -154,12 +154,12 @@ pub const DASHSCOPE: Table = &[
     (&["qwen-flash"], long(tokens(0.05, 0.4, 0.01, 0.0625), 256_000, 5.0, 5.0)),
 ];
 
-pub const MIMO: Table = &[
+pub(super) const MIMO: Table = &[
     (&["mimo-v2.6-pro"], tokens(0.435, 0.87, 0.0036, 0.435)),
     (&["mimo-v2.6-flash"], tokens(0.14, 0.28, 0.0028, 0.14)),
 ];
 
-pub const BEDROCK: Table = &[
+pub(super) const BEDROCK: Table = &[
     (&["amazon.nova-2-lite-v1:0"], tokens(0.3, 2.5, 0.075, 0.3)),
     (&["amazon.ergo-1.0"], tokens(1.0, 3.0, 0.03, 1.25)),
     (&["amazon.nova-premier-v1:0"], tokens(2.5, 12.5, 0.625, 2.5)),
@@ -187,4 +187,4 @@ pub const BEDROCK: Table = &[
     (&["stability.stable-image-ultra-v1:1"], image(0.14)),
 ];
 
-pub const TRANSCRIBE: Table = &[(&["standard"], minute(0.006))];
+pub(super) const TRANSCRIBE: Table = &[(&["standard"], minute(0.006))];

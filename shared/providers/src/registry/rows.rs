@@ -28,7 +28,7 @@ const ARK: &[Quirk] = &[CompletionTokens, Reasoning("", Thinking)];
 const OPENCODE: &[Quirk] = &[SessionHeader("x-opencode-session")];
 
 #[rustfmt::skip]
-pub const ROWS: &[Row] = &[
+pub(crate) const ROWS: &[Row] = &[
     Row { name: "openai", protocol: Responses, addresses: &["https://api.openai.com/v1"],
           key_variables: &["OPENAI_API_KEY"], key_prefixes: &["sk-proj-", "sk-svcacct-"],
           keywords: &["gpt-3", "gpt-4", "gpt-5", "gpt-6", "o1", "o3", "o4"],

@@ -9,15 +9,15 @@ use dormouse_core::ports::{Model, ModelError, ModelProfile, ModelReply, ModelReq
 use crate::http::Endpoint;
 use crate::registry::Quirk;
 use crate::target::{SetupError, Target};
-pub use reply::Items;
+pub(crate) use reply::Items;
 
-pub struct Responses {
+pub(crate) struct Responses {
     endpoint: Endpoint,
     profile: ModelProfile,
 }
 
 impl Responses {
-    pub fn new(target: Target) -> Result<Self, SetupError> {
+    pub(crate) fn new(target: Target) -> Result<Self, SetupError> {
         let endpoint = Endpoint::new(&target, "responses")?;
         Ok(Self { endpoint, profile: target.guessed_profile() })
     }

@@ -13,13 +13,13 @@ use crate::json::{count_at, list_at, object, source_at, text_at};
 use crate::turn;
 
 /// A key of `Reasoning::opaque`, which is stored.
-pub const ITEM: &str = "reasoning_item";
+pub(super) const ITEM: &str = "reasoning_item";
 const MAX_ID_BYTES: usize = 64;
 const BYTES_PER_TOKEN: usize = 4;
 const PARAGRAPH: &str = "\n\n";
 
 #[derive(Default)]
-pub struct Items {
+pub(crate) struct Items {
     max_bytes: Option<usize>,
     has_items: bool,
     /// Whether the text of the message that is open has come in deltas.
@@ -30,7 +30,7 @@ pub struct Items {
 
 impl Items {
     /// For a service that takes no output limit: reading ends at about that many tokens.
-    pub fn ending_after(tokens: u32) -> Self {
+    pub(crate) fn ending_after(tokens: u32) -> Self {
         let max_bytes = (tokens as usize).saturating_mul(BYTES_PER_TOKEN);
         Self { max_bytes: Some(max_bytes), ..Self::default() }
     }

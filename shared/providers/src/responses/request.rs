@@ -16,7 +16,7 @@ const WITHOUT_REASONING: &[&str] = &["chatgpt", "gpt-3", "gpt-4"];
 /// These may take a remark before a call for their final answer, unless it is labelled.
 const WITH_PHASES: &[&str] = &["gpt-5.3-codex", "gpt-5.4", "gpt-5.5", "gpt-5.6", "gpt-6"];
 
-pub fn body(target: &Target, request: &ModelRequest) -> Value {
+pub(super) fn body(target: &Target, request: &ModelRequest) -> Value {
     let is_any = |families: &[&str]| families.iter().any(|it| target.model.starts_with(it));
     let reasons = !is_any(WITHOUT_REASONING);
     let effort = target.effort().filter(|_| reasons);

@@ -11,36 +11,36 @@ use dormouse_providers::{SetupError, connect};
 use serde_json::json;
 
 /// A provider, connected to its fake.
-pub struct Rig {
+pub(crate) struct Rig {
     pub fake: FakeModel,
     pub model: Arc<dyn Model>,
 }
 
 impl Rig {
-    pub async fn bedrock(id: &str) -> Self {
+    pub(crate) async fn bedrock(id: &str) -> Self {
         let fake = FakeModel::bedrock(Script::default()).await;
         let model = open(&format!("bedrock/{id}"), pointing_at(&fake), aws()).await.unwrap();
         Self { fake, model }
     }
 
-    pub async fn openai(name: &str) -> Self {
+    pub(crate) async fn openai(name: &str) -> Self {
         Self::with(FakeModel::openai(Script::default()).await, name, Provider::default()).await
     }
 
-    pub async fn anthropic(name: &str) -> Self {
+    pub(crate) async fn anthropic(name: &str) -> Self {
         Self::with(FakeModel::anthropic(Script::default()).await, name, Provider::default()).await
     }
 
-    pub async fn responses(name: &str) -> Self {
+    pub(crate) async fn responses(name: &str) -> Self {
         Self::with(FakeModel::responses(Script::default()).await, name, Provider::default()).await
     }
 
-    pub async fn azure(name: &str) -> Self {
+    pub(crate) async fn azure(name: &str) -> Self {
         Self::with(FakeModel::azure(Script::default()).await, name, Provider::default()).await
     }
 
     /// The type, address and key are the fake's, where `settings` has none.
-    pub async fn with(fake: FakeModel, name: &str, mut settings: Provider) -> Self {
+    pub(crate) async fn with(fake: FakeModel, name: &str, mut settings: Provider) -> Self {
         settings.protocol.get_or_insert(match fake.protocol() {
             "anthropic" => Protocol::Anthropic,
             "azure" => Protocol::Azure,
@@ -53,7 +53,7 @@ impl Rig {
         Self { model: open(name, settings, aws()).await.unwrap(), fake }
     }
 
-    pub async fn call(
+    pub(crate) async fn call(
         &self,
         request: &ModelRequest,
         reply: Reply,
@@ -64,29 +64,29 @@ impl Rig {
         outcome
     }
 
-    pub async fn reply(&self, reply: Reply) -> ModelReply {
+    pub(crate) async fn reply(&self, reply: Reply) -> ModelReply {
         self.call(&asking("Hi"), reply).await.unwrap()
     }
 
-    pub async fn failure(&self, reply: Reply) -> ModelError {
+    pub(crate) async fn failure(&self, reply: Reply) -> ModelError {
         self.call(&asking("Hi"), reply).await.unwrap_err()
     }
 
     /// What the fake saw of `request`.
-    pub async fn sent(&self, request: &ModelRequest) -> Request {
+    pub(crate) async fn sent(&self, request: &ModelRequest) -> Request {
         self.call(request, Reply::text("Fine.")).await.unwrap();
         self.fake.requests().pop().unwrap()
     }
 
     /// Has the model answer with `reply`, and returns the request that answers its calls.
-    pub async fn round(&self, reply: Reply, content: Vec<Content>) -> ModelRequest {
+    pub(crate) async fn round(&self, reply: Reply, content: Vec<Content>) -> ModelRequest {
         let mut request = asking("Look");
         self.step(&mut request, reply, content).await;
         request
     }
 
     /// Adds the model's answer to `request`, and `content` as the result of each of its calls.
-    pub async fn step(
+    pub(crate) async fn step(
         &self,
         request: &mut ModelRequest,
         reply: Reply,
@@ -118,12 +118,12 @@ impl Rig {
     }
 }
 
-pub fn pointing_at(fake: &FakeModel) -> Provider {
+pub(crate) fn pointing_at(fake: &FakeModel) -> Provider {
     Provider { api_base: Some(fake.api_base().parse().unwrap()), ..Provider::default() }
 }
 
 /// Connects in an environment where every key variable is set.
-pub async fn open(
+pub(crate) async fn open(
     model: &str,
     settings: Provider,
     aws: SdkConfig,
@@ -133,7 +133,7 @@ pub async fn open(
 }
 
 /// With the retries that a loaded configuration has.
-pub fn aws() -> SdkConfig {
+pub(crate) fn aws() -> SdkConfig {
     let credentials = Credentials::new("AKID", "secret", None, None, "test");
     SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())
@@ -143,7 +143,7 @@ pub fn aws() -> SdkConfig {
         .build()
 }
 
-pub fn asking(question: &str) -> ModelRequest {
+pub(crate) fn asking(question: &str) -> ModelRequest {
     let property = json!({"type": "string"});
     let properties = json!({"a": property, "b": property, "c": property, "d": property});
     ModelRequest {
@@ -158,23 +158,23 @@ pub fn asking(question: &str) -> ModelRequest {
     }
 }
 
-pub fn text(text: &str) -> Content {
+pub(crate) fn text(text: &str) -> Content {
     Content::Text(text.to_owned())
 }
 
-pub fn picture(format: ImageFormat) -> Image {
+pub(crate) fn picture(format: ImageFormat) -> Image {
     let mut bytes = Cursor::new(Vec::new());
     let encoding = image::ImageFormat::from_mime_type(format.media_type()).unwrap();
     image::RgbImage::new(3, 2).write_to(&mut bytes, encoding).unwrap();
     Image { format, bytes: bytes.into_inner().into() }
 }
 
-pub fn grep() -> Reply {
+pub(crate) fn grep() -> Reply {
     Reply::text("Searching.").and_call("grep", json!({"a": "x"}))
 }
 
 /// As the runner does between turns.
-pub fn forget_reasoning(request: &mut ModelRequest) {
+pub(crate) fn forget_reasoning(request: &mut ModelRequest) {
     for message in &mut request.messages {
         if let RequestMessage::Assistant { reasoning, .. } = message {
             reasoning.clear();

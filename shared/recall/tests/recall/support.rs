@@ -12,12 +12,12 @@ use dormouse_recall::{Found, Gap, Recall};
 use dormouse_sim::{Act, Chaos, World, past};
 use jiff::Timestamp;
 
-pub const OWNER: &Scope = &Scope::Owner;
+pub(crate) const OWNER: &Scope = &Scope::Owner;
 
-pub type Reply = Result<Vec<Vec<f32>>, ModelError>;
+pub(crate) type Reply = Result<Vec<Vec<f32>>, ModelError>;
 
 /// It knows of bicycles and of soup.
-pub struct Model {
+pub(crate) struct Model {
     pub name: &'static str,
     pub takes: Duration,
     /// Changes its reply to some texts.
@@ -34,7 +34,7 @@ impl Default for Model {
 
 impl Model {
     /// How many passages it has been given since it was last asked.
-    pub fn passages(&self) -> usize {
+    pub(crate) fn passages(&self) -> usize {
         self.embedded.lock().unwrap().drain(..).filter(|text| text.starts_with("User")).count()
     }
 }
@@ -56,33 +56,33 @@ impl Embedder for Model {
     }
 }
 
-pub fn failure(kind: ModelErrorKind) -> Reply {
+pub(crate) fn failure(kind: ModelErrorKind) -> Reply {
     Err(ModelError::new(kind, "the provider's own words"))
 }
 
-pub struct Store(pub World);
+pub(crate) struct Store(pub World);
 
 impl Store {
     /// The owner has had `turns` turns, a minute apart. Each holds the word `n` and its number.
-    pub fn with(turns: u64) -> Self {
+    pub(crate) fn with(turns: u64) -> Self {
         let store = Self(World::new(Arc::new(Chaos::new(1)), |_| Box::new(|_| Act::say("ok"))));
         (0..turns).for_each(|number| store.say(number, &format!("note n{number}")));
         store
     }
 
-    pub fn say(&self, number: u64, text: &str) {
+    pub(crate) fn say(&self, number: u64, text: &str) {
         let at = Timestamp::from_second(1_700_000_000 + 60 * number as i64).unwrap();
         past::turn(OWNER, number, at, text, "ok").into_iter().for_each(|it| self.0.table.plant(it));
     }
 
     /// As a new process would have it.
-    pub fn recall(&self, model: Option<&Arc<Model>>) -> Recall {
+    pub(crate) fn recall(&self, model: Option<&Arc<Model>>) -> Recall {
         let agent = &self.0.agent;
         let embedder = model.map(|model| model.clone() as _);
         Recall::new(agent.services.table.clone(), agent.files.clone(), embedder)
     }
 
-    pub async fn index(&self) -> Vec<(FilePath, Bytes)> {
+    pub(crate) async fn index(&self) -> Vec<(FilePath, Bytes)> {
         let mut index = Vec::new();
         for file in self.0.files.list(&FilePath::new("index").unwrap(), 100).await.unwrap() {
             let content = self.0.files.get(&file.path, u64::MAX).await.unwrap().unwrap();
@@ -92,7 +92,7 @@ impl Store {
     }
 
     /// `None` deletes it.
-    pub async fn replace(&self, path: &FilePath, content: Option<Bytes>) {
+    pub(crate) async fn replace(&self, path: &FilePath, content: Option<Bytes>) {
         match content {
             Some(content) => drop(self.0.files.put(path, content, Expect::Any).await.unwrap()),
             None => self.0.files.delete(path).await.unwrap(),
@@ -100,7 +100,7 @@ impl Store {
     }
 
     /// In the order of `/forget`.
-    pub async fn forget(&self) {
+    pub(crate) async fn forget(&self) {
         for row in self.0.table.rows(|_| true) {
             self.0.table.transact(&[Write::Delete(row.key, Condition::Any)]).await.unwrap();
         }
@@ -110,7 +110,7 @@ impl Store {
     }
 
     /// What `work` asks of storage: the first word of each call.
-    pub async fn calls(&self, work: impl Future) -> Vec<String> {
+    pub(crate) async fn calls(&self, work: impl Future) -> Vec<String> {
         self.0.chaos.start_trace();
         work.await;
         let verb = |line: &String| line.split_whitespace().nth(1).unwrap().to_owned();
@@ -118,7 +118,7 @@ impl Store {
     }
 }
 
-pub async fn try_search(recall: &Recall, query: &str) -> Option<Found> {
+pub(crate) async fn try_search(recall: &Recall, query: &str) -> Option<Found> {
     recall
         .search(OWNER, &FakeMeter::default(), query, Timestamp::MIN..=Timestamp::MAX, 1)
         .await
@@ -126,12 +126,12 @@ pub async fn try_search(recall: &Recall, query: &str) -> Option<Found> {
 }
 
 /// What the user said in the best passage, and how the search fell short.
-pub async fn best(recall: &Recall, query: &str) -> (String, Vec<Gap>) {
+pub(crate) async fn best(recall: &Recall, query: &str) -> (String, Vec<Gap>) {
     let Found { passages, gaps } = try_search(recall, query).await.unwrap();
     let line = passages.first().and_then(|(_, text)| text.lines().next()).unwrap_or_default();
     (line.trim_start_matches("User: ").to_owned(), gaps)
 }
 
-pub fn wholly(text: &str) -> (String, Vec<Gap>) {
+pub(crate) fn wholly(text: &str) -> (String, Vec<Gap>) {
     (text.to_owned(), Vec::new())
 }

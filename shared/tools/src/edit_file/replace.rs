@@ -9,7 +9,7 @@ use dormouse_core::ports::ToolError;
 use dormouse_core::text::plain_newlines;
 use dormouse_core::workspace::MAX_FILE_BYTES;
 
-pub struct Edit {
+pub(super) struct Edit {
     pub text: String,
     /// What was done, for the model.
     pub summary: String,
@@ -31,7 +31,7 @@ struct Unit<'a> {
     folded: char,
 }
 
-pub fn append(text: &str, addition: &str) -> Edit {
+pub(super) fn append(text: &str, addition: &str) -> Edit {
     let newline = newline_of(text);
     let mut text = text.to_owned();
     for line in plain_newlines(addition).lines() {
@@ -43,7 +43,7 @@ pub fn append(text: &str, addition: &str) -> Edit {
     Edit { text, summary: "appended".into() }
 }
 
-pub fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Edit, ToolError> {
+pub(super) fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Edit, ToolError> {
     let (old, new) = (plain_newlines(old), plain_newlines(new));
     if let Some(edit) = replace_as(Match::Exact, text, &old, &new, all)? {
         return Ok(edit);

@@ -7,7 +7,7 @@ use super::session::{Ending, Transcript};
 use crate::web::fence;
 
 /// A script that ran to its end is a success whatever its exit code, if its changes were saved.
-pub fn write(
+pub(super) fn write(
     (transcript, ending): (Transcript, Ending),
     saved: Saved,
     max_chars: usize,

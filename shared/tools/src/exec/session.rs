@@ -20,11 +20,11 @@ use super::interpreter::MAX_MEMORY_BYTES;
 use super::wire::{self, Fault, Fetch, Fetched, Job, Message, Request, Stream};
 
 /// Of each stream.
-pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
+pub(super) const MAX_OUTPUT_BYTES: usize = 1 << 20;
 const MAX_FETCHES: usize = 100;
 
 #[derive(Default)]
-pub struct Transcript {
+pub(super) struct Transcript {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     /// Some of it may be a stranger's text.
@@ -32,9 +32,9 @@ pub struct Transcript {
 }
 
 /// The exit code, or why there is none.
-pub type Ending = Result<i32, String>;
+pub(super) type Ending = Result<i32, String>;
 
-pub struct Session<'a, 'w> {
+pub(super) struct Session<'a, 'w> {
     draft: &'a mut Draft<'w>,
     network: &'a GuardedClient,
     scope: &'a Scope,
@@ -42,12 +42,16 @@ pub struct Session<'a, 'w> {
 }
 
 impl<'a, 'w> Session<'a, 'w> {
-    pub fn new(draft: &'a mut Draft<'w>, network: &'a GuardedClient, scope: &'a Scope) -> Self {
+    pub(super) fn new(
+        draft: &'a mut Draft<'w>,
+        network: &'a GuardedClient,
+        scope: &'a Scope,
+    ) -> Self {
         Self { draft, network, scope, transcript: Transcript::default() }
     }
 
     /// Dropping the future kills the interpreter.
-    pub async fn run(mut self, launch: &[&str], job: &Job) -> (Transcript, Ending) {
+    pub(super) async fn run(mut self, launch: &[&str], job: &Job) -> (Transcript, Ending) {
         let ending = match start(launch) {
             Ok((child, link)) => {
                 match tokio::time::timeout(job.patience, self.converse(link, job)).await {

@@ -9,7 +9,7 @@ use dormouse_core::workspace::MAX_FILE_BYTES;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
-pub struct Job {
+pub(super) struct Job {
     pub script: String,
     pub folder: String,
     pub variables: Vec<(String, String)>,
@@ -18,7 +18,7 @@ pub struct Job {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Message {
+pub(super) enum Message {
     Ask(Request),
     /// Output so far, in case the script never ends.
     Print(Stream),
@@ -30,7 +30,7 @@ pub enum Message {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Request {
+pub(super) enum Request {
     /// Answered with a [`Stat`].
     Stat(String),
     /// Answered with each name and its [`Stat`].
@@ -52,13 +52,13 @@ pub enum Request {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Stream {
+pub(super) enum Stream {
     Out,
     Err,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Stat {
+pub(super) struct Stat {
     /// `None` for a folder.
     pub size: Option<u64>,
     /// In seconds since 1970.
@@ -66,7 +66,7 @@ pub struct Stat {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Fetch {
+pub(super) struct Fetch {
     pub method: String,
     pub url: String,
     pub headers: Vec<(String, String)>,
@@ -75,14 +75,14 @@ pub struct Fetch {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Fetched {
+pub(super) struct Fetched {
     pub url: String,
     pub status: u16,
     pub headers: Vec<(String, String)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Fault {
+pub(super) enum Fault {
     Missing,
     Refused(String),
     /// With curl's exit code.
@@ -92,7 +92,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub fn refused<T>(why: impl Into<String>) -> Result<T, Self> {
+    pub(super) fn refused<T>(why: impl Into<String>) -> Result<T, Self> {
         Err(Self::Refused(why.into()))
     }
 }
@@ -107,14 +107,14 @@ impl From<FileError> for Fault {
 }
 
 /// All of a frame but its body.
-pub fn frame(head: &impl Serialize, body: &[u8]) -> io::Result<Vec<u8>> {
+pub(super) fn frame(head: &impl Serialize, body: &[u8]) -> io::Result<Vec<u8>> {
     let head = serde_json::to_vec(head)?;
     Ok([&checked(head.len())?.to_be_bytes()[..], &checked(body.len())?.to_be_bytes(), &head]
         .concat())
 }
 
 /// Room for a frame's head and body, given its first bytes.
-pub fn buffers(lengths: [u8; 8]) -> io::Result<[Vec<u8>; 2]> {
+pub(super) fn buffers(lengths: [u8; 8]) -> io::Result<[Vec<u8>; 2]> {
     let lengths = u64::from_be_bytes(lengths);
     let room = |length: u32| checked(length as usize).map(|_| vec![0; length as usize]);
     Ok([room((lengths >> 32) as u32)?, room(lengths as u32)?])
@@ -127,4 +127,4 @@ fn checked(length: usize) -> io::Result<u32> {
     }
 }
 
-pub const TOO_LARGE: &str = "File too large: the limit is 20 MiB";
+pub(super) const TOO_LARGE: &str = "File too large: the limit is 20 MiB";

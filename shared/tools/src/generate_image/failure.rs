@@ -2,7 +2,7 @@
 
 use dormouse_core::ports::{ModelError, ModelErrorKind as Kind, ToolError};
 
-pub fn explain(model: &str, ModelError { kind, detail, .. }: ModelError) -> ToolError {
+pub(super) fn explain(model: &str, ModelError { kind, detail, .. }: ModelError) -> ToolError {
     let cause = match kind {
         Kind::BudgetSpent => return ToolError(format!("No image was made. {detail}")),
         Kind::Throttled => "is busy; try again in a minute",

@@ -21,7 +21,7 @@ const SHOWN_CHARS: usize = 300;
 const SHOWN_BEFORE_MATCH: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Skip {
+pub(super) enum Skip {
     Large,
     Binary,
     Unreadable,
@@ -29,7 +29,7 @@ pub enum Skip {
     LongLines,
 }
 
-pub struct Search {
+pub(super) struct Search {
     regex: Regex,
     mode: Mode,
     before: usize,
@@ -42,7 +42,7 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(arguments: &Arguments) -> Result<Self, ToolError> {
+    pub(super) fn new(arguments: &Arguments) -> Result<Self, ToolError> {
         Ok(Self {
             regex: compile(arguments)?,
             mode: arguments.output_mode,
@@ -55,15 +55,15 @@ impl Search {
         })
     }
 
-    pub fn is_over(&self) -> bool {
+    pub(super) fn is_over(&self) -> bool {
         self.late || self.page.is_full()
     }
 
-    pub fn skip(&mut self, reason: Skip, path: &FilePath) {
+    pub(super) fn skip(&mut self, reason: Skip, path: &FilePath) {
         self.skipped.entry(reason).or_insert_with(|| (path.clone(), 0)).1 += 1;
     }
 
-    pub fn scan(&mut self, path: &FilePath, bytes: &[u8]) {
+    pub(super) fn scan(&mut self, path: &FilePath, bytes: &[u8]) {
         let Ok(file) = TextFile::new(path, bytes) else { return self.skip(Skip::Binary, path) };
         if file.lossy {
             self.skip(Skip::InvalidBytes, path);
@@ -122,7 +122,7 @@ impl Search {
     }
 
     /// `cut` says which files were left out, if any were.
-    pub fn finish(self, cut: Option<String>) -> String {
+    pub(super) fn finish(self, cut: Option<String>) -> String {
         let late = format!("Cut short after {} s. Narrow the search.", MAX_TIME.as_secs());
         let skipped = self.skipped.into_iter().map(|(reason, (first, count))| {
             let reason = match reason {

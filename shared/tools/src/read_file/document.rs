@@ -14,7 +14,7 @@ use crate::page::BODY_CHARS;
 /// A model adds up no more than these reliably.
 const MAX_ROWS_BY_EYE: usize = 12;
 
-pub async fn show(
+pub(super) async fn show(
     document: Document,
     arguments: &Arguments,
     workspace: &Workspace,

@@ -6,14 +6,14 @@ use super::Arguments;
 
 const DEFAULT_LINES: usize = 2_000;
 
-pub struct Excerpt {
+pub(super) struct Excerpt {
     pub text: String,
     /// Nothing comes after it.
     pub reaches_end: bool,
 }
 
 /// The numbers of `lines` rise, and may have gaps. `room` is in characters.
-pub fn excerpt<'a>(
+pub(super) fn excerpt<'a>(
     lines: impl Iterator<Item = (usize, &'a str)> + Clone,
     arguments: &Arguments,
     room: usize,

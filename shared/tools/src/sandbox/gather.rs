@@ -11,12 +11,12 @@ use crate::arguments::no_such_file;
 use crate::selection::Selection;
 
 /// Reads or writes of the workspace.
-pub const AT_ONCE: usize = 8;
+pub(super) const AT_ONCE: usize = 8;
 
-pub type Given = BTreeMap<FilePath, File>;
+pub(super) type Given = BTreeMap<FilePath, File>;
 
 /// Each of `paths` is a file or a folder. Nothing is read until all are known to fit.
-pub async fn gather(workspace: &Workspace, paths: &[String]) -> Result<Given, ToolError> {
+pub(super) async fn gather(workspace: &Workspace, paths: &[String]) -> Result<Given, ToolError> {
     let too_much = || {
         let most = MAX_TOTAL_BYTES >> 20;
         not_run(format!("`files` may hold {MAX_FILES} files and {most} MiB at most; name fewer"))

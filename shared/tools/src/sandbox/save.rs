@@ -14,7 +14,7 @@ use crate::selection::CLUTTER;
 const MAX_LIST_BYTES: usize = 1800;
 const MAX_NOTE_CHARS: usize = 400;
 
-pub struct Saver<'a> {
+pub(super) struct Saver<'a> {
     pub context: &'a ToolContext<'a>,
     pub given: &'a Given,
     /// A command that was stopped may have been halfway through writing any of them.
@@ -23,7 +23,7 @@ pub struct Saver<'a> {
 
 impl Saver<'_> {
     /// Gives the lines that tell the model what became of the files.
-    pub async fn save_all(
+    pub(super) async fn save_all(
         &self,
         files: BTreeMap<String, Bytes>,
         notes: Vec<String>,

@@ -20,9 +20,9 @@ const MAX_OUTPUT_BYTES: usize = 12_000;
 const MAX_OUTPUT_CHARS: usize = MAX_OUTPUT_BYTES + 100;
 /// Holds the most files, under the longest paths, with every character escaped.
 const MAX_HEADER_BYTES: usize = 4 * 1024 * 1024;
-pub const MAX_REPLY_BYTES: u64 = MAX_HEADER_BYTES as u64 + MAX_TOTAL_BYTES;
+pub(super) const MAX_REPLY_BYTES: u64 = MAX_HEADER_BYTES as u64 + MAX_TOTAL_BYTES;
 
-pub fn request(command: &str, seconds: u64, given: &Given) -> Bytes {
+pub(super) fn request(command: &str, seconds: u64, given: &Given) -> Bytes {
     let header = json!({
         "command": command,
         "seconds": seconds,
@@ -40,7 +40,7 @@ pub fn request(command: &str, seconds: u64, given: &Given) -> Bytes {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub(super) enum Ending {
     Exit(u8),
     Timeout,
     /// It was stopped for passing this limit.
@@ -57,7 +57,7 @@ struct Header {
 }
 
 /// Within the limits, but its paths and texts are whatever the program chose.
-pub struct Reply {
+pub(super) struct Reply {
     pub ending: Ending,
     pub output: String,
     pub files: BTreeMap<String, Bytes>,
@@ -65,7 +65,7 @@ pub struct Reply {
     pub notes: Vec<String>,
 }
 
-pub fn reply(mut bytes: Bytes) -> Result<Reply, SandboxError> {
+pub(super) fn reply(mut bytes: Bytes) -> Result<Reply, SandboxError> {
     let unusable = |fault: &str| SandboxError::Lost(format!("the sandbox's reply {fault}"));
     let end = bytes.iter().take(MAX_HEADER_BYTES).position(|byte| *byte == b'\n');
     let line = bytes.split_to(end.ok_or_else(|| unusable("has no header"))? + 1);

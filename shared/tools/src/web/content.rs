@@ -19,14 +19,14 @@ const MAX_TEXT_BYTES: usize = 8 << 20;
 static XML_CHARSET: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"^<\?xml[^>]*\sencoding\s*=\s*["']([^"']+)"#).ok());
 
-pub enum Content {
+pub(super) enum Content {
     Text(Document),
     Image(Image),
 }
 
 /// The error ends the sentence "It cannot be read: ...". Servers call all sorts of files
 /// `application/octet-stream`, so a file's own first bytes count for more than its declared type.
-pub async fn read(
+pub(super) async fn read(
     reply: Reply,
     extract: Extract,
     mut parts: documents::Request,

@@ -23,7 +23,7 @@ const ACCEPT: &str = "text/markdown, text/html;q=0.9, application/json;q=0.9, */
 /// So that a reply with many calls needs no more memory than this many.
 static FETCHING: Semaphore = Semaphore::const_new(4);
 
-pub struct WebFetch {
+pub(super) struct WebFetch {
     pub network: GuardedClient,
 }
 

@@ -12,7 +12,7 @@ use dormouse_tools::{BUILTIN_FILES, registry};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub struct Bench {
+pub(crate) struct Bench {
     pub home: TempDir,
     pub scope: Scope,
     pub sender: Sender,
@@ -24,7 +24,7 @@ pub struct Bench {
 
 impl Bench {
     /// The owner, in a Slack thread.
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             home: TempDir::new().unwrap(),
             scope: Scope::Owner,
@@ -40,21 +40,25 @@ impl Bench {
         }
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.home.path().join(self.scope.folder()).join(name)
     }
 
-    pub fn put(&self, name: &str, content: impl AsRef<[u8]>) {
+    pub(crate) fn put(&self, name: &str, content: impl AsRef<[u8]>) {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
     }
 
-    pub fn get(&self, name: &str) -> String {
+    pub(crate) fn get(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    pub async fn call(&mut self, name: &str, arguments: Value) -> Result<ToolOutput, String> {
+    pub(crate) async fn call(
+        &mut self,
+        name: &str,
+        arguments: Value,
+    ) -> Result<ToolOutput, String> {
         let tools = registry(vec!["slack".into(), "telegram".into()]);
         let tool = tools.iter().chain(&self.extra).find(|tool| tool.spec().name == name).unwrap();
         jsonschema::validate(&tool.spec().parameters.to_value(), &arguments).unwrap();
@@ -74,11 +78,11 @@ impl Bench {
         Ok(output)
     }
 
-    pub async fn ok(&mut self, name: &str, arguments: Value) -> String {
+    pub(crate) async fn ok(&mut self, name: &str, arguments: Value) -> String {
         self.call(name, arguments).await.unwrap().text
     }
 
-    pub async fn fails(&mut self, name: &str, arguments: Value, cause: &str) {
+    pub(crate) async fn fails(&mut self, name: &str, arguments: Value, cause: &str) {
         let error = self.call(name, arguments).await.unwrap_err();
         assert!(error.contains(cause), "expected `{cause}` in: {error}");
     }

@@ -53,7 +53,13 @@ struct News {
 }
 
 impl Answering {
-    pub fn new(web: &Web, watch: Watch, seat: Option<Seat>, id: String, model: String) -> Self {
+    pub(super) fn new(
+        web: &Web,
+        watch: Watch,
+        seat: Option<Seat>,
+        id: String,
+        model: String,
+    ) -> Self {
         let (created, glance) = (web.stores.services.clock.now().as_second(), web.glance());
         let (began, (failed_looks, turn, unclaimed, typist)) = (Instant::now(), Default::default());
         Self {
@@ -71,7 +77,10 @@ impl Answering {
         }
     }
 
-    pub async fn respond(self, streamed: Option<StreamOptions>) -> Result<Response, Failure> {
+    pub(super) async fn respond(
+        self,
+        streamed: Option<StreamOptions>,
+    ) -> Result<Response, Failure> {
         match streamed {
             Some(options) => self.stream(options).await,
             None => self.whole().await,

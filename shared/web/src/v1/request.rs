@@ -77,11 +77,11 @@ enum Format {
 }
 
 impl Completion {
-    pub fn streaming(&self) -> Option<StreamOptions> {
+    pub(super) fn streaming(&self) -> Option<StreamOptions> {
         (self.stream == Some(true)).then(|| self.stream_options.unwrap_or_default())
     }
 
-    pub fn into_message(
+    pub(super) fn into_message(
         self,
         id: &str,
         preset: Option<String>,

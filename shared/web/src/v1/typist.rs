@@ -17,7 +17,7 @@ pub(super) struct Typist {
 
 impl Typist {
     /// Each method returns what to add to the stream.
-    pub fn hear(&mut self, event: &TurnEvent) -> String {
+    pub(super) fn hear(&mut self, event: &TurnEvent) -> String {
         match event {
             TurnEvent::Text(more) => self.written.push_str(more),
             TurnEvent::Restart => self.written.clear(),
@@ -30,7 +30,7 @@ impl Typist {
         self.catch_up()
     }
 
-    pub fn finish(&mut self, answer: &str) -> String {
+    pub(super) fn finish(&mut self, answer: &str) -> String {
         if !answer.starts_with(&self.typed) {
             self.end_paragraph();
         }

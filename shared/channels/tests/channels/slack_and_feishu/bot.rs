@@ -13,12 +13,12 @@ use dormouse_fakes::platform::{Delivery, Place, PlatformFake, Post};
 use dormouse_fakes::slack::{self, SlackFake};
 use jiff::Timestamp;
 
-pub const ADA: Place = Place::Direct("ada");
-pub const GROUP: Place = Place::Group(1);
-pub const THREAD: Place = Place::Thread(1, 1);
-pub const PLACES: [Place; 3] = [ADA, GROUP, THREAD];
+pub(super) const ADA: Place = Place::Direct("ada");
+pub(super) const GROUP: Place = Place::Group(1);
+pub(super) const THREAD: Place = Place::Thread(1, 1);
+pub(super) const PLACES: [Place; 3] = [ADA, GROUP, THREAD];
 
-pub trait Fake: PlatformFake {
+pub(super) trait Fake: PlatformFake {
     fn platform(&self, streaming: bool) -> Platform;
     fn pass(&self, seconds: i64);
 }
@@ -43,7 +43,7 @@ impl Fake for FeishuFake {
     }
 }
 
-pub fn slack_settings(fake: &SlackFake) -> config::Slack {
+pub(super) fn slack_settings(fake: &SlackFake) -> config::Slack {
     config::Slack {
         proxy: None,
         bot_token: slack::BOT_TOKEN.into(),
@@ -55,7 +55,7 @@ pub fn slack_settings(fake: &SlackFake) -> config::Slack {
     }
 }
 
-pub fn feishu_settings(fake: &FeishuFake) -> config::Feishu {
+pub(super) fn feishu_settings(fake: &FeishuFake) -> config::Feishu {
     config::Feishu {
         proxy: None,
         app_id: feishu::APP_ID.into(),
@@ -68,7 +68,7 @@ pub fn feishu_settings(fake: &FeishuFake) -> config::Feishu {
     }
 }
 
-pub struct Bot<F: Fake> {
+pub(super) struct Bot<F: Fake> {
     pub fake: F,
     pub channel: Arc<dyn Channel>,
     webhook: Arc<dyn Webhook>,
@@ -76,20 +76,20 @@ pub struct Bot<F: Fake> {
 
 /// What the core keeps of a turn.
 #[derive(Clone)]
-pub struct Turn {
+pub(super) struct Turn {
     pub route: Route,
     pub live: Option<Live>,
     key: String,
 }
 
 impl Bot<SlackFake> {
-    pub async fn slack() -> Self {
+    pub(super) async fn slack() -> Self {
         Self::on(SlackFake::start().await)
     }
 }
 
 impl Bot<FeishuFake> {
-    pub async fn feishu() -> Self {
+    pub(super) async fn feishu() -> Self {
         Self::on(FeishuFake::start().await)
     }
 }
@@ -102,15 +102,15 @@ impl<F: Fake> Bot<F> {
     }
 
     /// A new process, which remembers nothing.
-    pub fn restart(&mut self, streaming: bool) {
+    pub(super) fn restart(&mut self, streaming: bool) {
         self.channel = dormouse_channels::channel(self.fake.name(), &self.fake.platform(streaming));
     }
 
-    pub async fn receive(&self, delivery: &Delivery) -> Result<Received, WebhookError> {
+    pub(super) async fn receive(&self, delivery: &Delivery) -> Result<Received, WebhookError> {
         self.receive_at(delivery, Timestamp::now()).await
     }
 
-    pub async fn receive_at(
+    pub(super) async fn receive_at(
         &self,
         Delivery { headers, body, .. }: &Delivery,
         now: Timestamp,
@@ -118,29 +118,29 @@ impl<F: Fake> Bot<F> {
         self.webhook.receive(&WebhookRequest::post(headers, body, now)).await
     }
 
-    pub async fn read(&self, delivery: &Delivery) -> Inbound {
+    pub(super) async fn read(&self, delivery: &Delivery) -> Inbound {
         let [inbound] = self.receive(delivery).await.unwrap().messages.try_into().unwrap();
         inbound
     }
 
-    pub async fn hear(&self, post: &Post) -> Inbound {
+    pub(super) async fn hear(&self, post: &Post) -> Inbound {
         self.read(&self.fake.post(post)[0]).await
     }
 
     /// Ada speaks to the bot there.
-    pub async fn called_to(&self, place: Place) -> Route {
+    pub(super) async fn called_to(&self, place: Place) -> Route {
         self.hear(&Post::mention("ada", place, "hello")).await.route
     }
 
-    pub async fn background(&self, inbound: &Inbound) -> Background {
+    pub(super) async fn background(&self, inbound: &Inbound) -> Background {
         self.channel.background(&inbound.route, &inbound.wanted).await
     }
 
-    pub async fn send(&self, route: &Route, payload: &Payload) -> Result<(), SendError> {
+    pub(super) async fn send(&self, route: &Route, payload: &Payload) -> Result<(), SendError> {
         self.send_as(&new_key(), route, payload, None).await
     }
 
-    pub async fn send_as(
+    pub(super) async fn send_as(
         &self,
         key: &str,
         route: &Route,
@@ -153,25 +153,25 @@ impl<F: Fake> Bot<F> {
     }
 
     /// Sends a reply of any length, a piece a second.
-    pub async fn say(&self, route: &Route, markdown: &str) {
+    pub(super) async fn say(&self, route: &Route, markdown: &str) {
         for piece in self.channel.split(markdown) {
             self.send(route, &words(&piece)).await.unwrap();
             self.fake.pass(1);
         }
     }
 
-    pub async fn begin(&self, place: Place) -> Turn {
+    pub(super) async fn begin(&self, place: Place) -> Turn {
         let mut turn = Turn { route: self.called_to(place).await, live: None, key: new_key() };
         self.show(&mut turn, "").await;
         turn
     }
 
-    pub async fn show(&self, turn: &mut Turn, text: &str) {
+    pub(super) async fn show(&self, turn: &mut Turn, text: &str) {
         self.try_show(turn, text, None).await.unwrap();
     }
 
     /// Then lets as much time pass as the adapter asks for between calls.
-    pub async fn try_show(
+    pub(super) async fn try_show(
         &self,
         turn: &mut Turn,
         text: &str,
@@ -186,22 +186,22 @@ impl<F: Fake> Bot<F> {
         Ok(())
     }
 
-    pub async fn finish(&self, turn: &Turn, payload: &Payload) -> Result<(), SendError> {
+    pub(super) async fn finish(&self, turn: &Turn, payload: &Payload) -> Result<(), SendError> {
         self.send_as(&text::digest(&turn.key), &turn.route, payload, turn.live.as_ref()).await
     }
 
-    pub fn texts(&self, place: Place) -> Vec<String> {
+    pub(super) fn texts(&self, place: Place) -> Vec<String> {
         self.fake.seen(place).into_iter().map(|seen| seen.text).collect()
     }
 
     /// The place holds these messages and no sign of work.
     #[track_caller]
-    pub fn assert_settled(&self, place: Place, texts: &[&str]) {
+    pub(super) fn assert_settled(&self, place: Place, texts: &[&str]) {
         assert_eq!(self.texts(place), texts, "{place:?}");
         assert_eq!(self.fake.leftovers(place), [""; 0], "{place:?}");
     }
 
-    pub fn count(&self, request: &str) -> usize {
+    pub(super) fn count(&self, request: &str) -> usize {
         self.fake.requests().iter().filter(|made| *made == request).count()
     }
 }
@@ -214,19 +214,19 @@ impl<F: Fake> Drop for Bot<F> {
     }
 }
 
-pub fn words(markdown: &str) -> Payload {
+pub(super) fn words(markdown: &str) -> Payload {
     with_buttons(markdown, &[])
 }
 
-pub fn with_buttons(markdown: &str, rows: &[&[&str]]) -> Payload {
+pub(super) fn with_buttons(markdown: &str, rows: &[&[&str]]) -> Payload {
     let buttons = rows.iter().map(|row| row.iter().map(ToString::to_string).collect()).collect();
     Payload::Text { markdown: markdown.to_owned(), buttons }
 }
 
-pub fn file(name: &str, bytes: &[u8]) -> Payload {
+pub(super) fn file(name: &str, bytes: &[u8]) -> Payload {
     Payload::File { name: name.to_owned(), bytes: bytes.to_vec().into() }
 }
 
-pub fn new_key() -> String {
+pub(super) fn new_key() -> String {
     format!("{:032x}", fastrand::u128(..))
 }

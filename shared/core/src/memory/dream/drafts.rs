@@ -46,7 +46,7 @@ pub(super) enum Refusal {
 pub(super) type Told<T> = Result<Result<T, String>, Error>;
 
 impl<'a> Drafts<'a> {
-    pub async fn open(agent: &'a Agent, scope: &'a Scope) -> Result<Self, Error> {
+    pub(super) async fn open(agent: &'a Agent, scope: &'a Scope) -> Result<Self, Error> {
         let mut drafts = Self {
             agent,
             scope,
@@ -77,25 +77,25 @@ impl<'a> Drafts<'a> {
         Ok(drafts)
     }
 
-    pub fn is_group(&self) -> bool {
+    pub(super) fn is_group(&self) -> bool {
         matches!(self.scope, Scope::Group { .. })
     }
 
-    pub fn has_memory(&self) -> bool {
+    pub(super) fn has_memory(&self) -> bool {
         self.files.keys().any(|path| path.as_str() == MEMORY)
     }
 
-    pub fn is_edited(&self) -> bool {
+    pub(super) fn is_edited(&self) -> bool {
         self.edited
     }
 
     /// The gravest so far.
-    pub fn refusal(&self) -> Option<Refusal> {
+    pub(super) fn refusal(&self) -> Option<Refusal> {
         self.refusal
     }
 
     /// The files as the model is shown them.
-    pub fn shown(&self) -> String {
+    pub(super) fn shown(&self) -> String {
         let file = |Change { path, after, .. }: &Change| {
             let (size, budget, start) =
                 (after.len(), self.budget, text::prefix(after, self.budget));
@@ -131,12 +131,12 @@ impl<'a> Drafts<'a> {
         Ok(self.files.get_mut(&path).ok_or(format!("You may open only {MAX_FILES} files.")))
     }
 
-    pub async fn read(&mut self, path: &str) -> Told<String> {
+    pub(super) async fn read(&mut self, path: &str) -> Told<String> {
         Ok(self.draft(path).await?.map(|draft| text::prefix(&draft.after, MAX_BYTES).to_owned()))
     }
 
     /// With no `old`, it appends.
-    pub async fn edit(&mut self, path: &str, old: &str, new: &str) -> Told<String> {
+    pub(super) async fn edit(&mut self, path: &str, old: &str, new: &str) -> Told<String> {
         let budget = self.budget;
         let is_users = path == USER && !self.is_group();
         let mut refusal = if is_users { Refusal::UserUnreadable } else { Refusal::Forbidden };
@@ -172,13 +172,13 @@ impl<'a> Drafts<'a> {
         Ok(outcome)
     }
 
-    pub fn changes(&self) -> Vec<Change> {
+    pub(super) fn changes(&self) -> Vec<Change> {
         let changed = |draft: &&Change| draft.before.as_deref().unwrap_or_default() != draft.after;
         self.files.values().filter(changed).cloned().collect()
     }
 
     /// What was taken off the end of MEMORY.md, for the archive.
-    pub fn excess(&self, at: Timestamp) -> Option<ArchiveEntry> {
+    pub(super) fn excess(&self, at: Timestamp) -> Option<ArchiveEntry> {
         let title = format!("{}, moved out of {MEMORY}", at.strftime("%a %Y-%m-%d %H:%M UTC"));
         let entry = ArchiveEntry { at, title, text: self.excess.clone(), raw: false };
         (!self.excess.is_empty()).then_some(entry)

@@ -157,14 +157,14 @@ pub(crate) async fn up_to(
 
 impl DreamEntry {
     /// As a unified diff.
-    pub fn diff(&self) -> String {
+    pub(crate) fn diff(&self) -> String {
         self.changes.iter().map(Change::diff).collect()
     }
 }
 
 impl Change {
     /// Unified, under two lines that name the file.
-    pub fn diff(&self) -> String {
+    pub(crate) fn diff(&self) -> String {
         let Self { path, before, after } = self;
         let original = before.as_ref().map_or("/dev/null".to_owned(), |_| path.to_string());
         let mut options = diffy::DiffOptions::new();

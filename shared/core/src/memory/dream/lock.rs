@@ -26,7 +26,11 @@ pub(crate) fn lease_left(services: &Services, state: &DreamState) -> Option<Dura
 }
 
 impl<'a> Lock<'a> {
-    pub async fn load(agent: &'a Agent, scope: &'a Scope, shift: &Shift) -> Result<Self, Error> {
+    pub(super) async fn load(
+        agent: &'a Agent,
+        scope: &'a Scope,
+        shift: &Shift,
+    ) -> Result<Self, Error> {
         let row = agent.services.table.get(&DreamState::key(scope)).await?;
         let mut state = DreamState::default();
         if let Some(row) = &row {
@@ -41,19 +45,19 @@ impl<'a> Lock<'a> {
     }
 
     /// Commits, taking or renewing the lease.
-    pub async fn hold(&mut self, writes: Vec<Write>) -> Result<(), Error> {
+    pub(super) async fn hold(&mut self, writes: Vec<Write>) -> Result<(), Error> {
         self.renew_at = Instant::now() + self.lease / 3;
         self.state.lease = Some(self.agent.services.after(self.lease));
         self.commit(writes).await
     }
 
-    pub async fn release(&mut self, writes: Vec<Write>) -> Result<(), Error> {
+    pub(super) async fn release(&mut self, writes: Vec<Write>) -> Result<(), Error> {
         self.state.lease = None;
         self.commit(writes).await
     }
 
     /// Keeps the lease while `work` runs.
-    pub async fn during<T>(
+    pub(super) async fn during<T>(
         &mut self,
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {

@@ -72,7 +72,7 @@ struct Batch {
 
 impl Dream<'_> {
     /// Does one piece of work. Dropping the future is as safe as a crash.
-    pub async fn step(&self) -> Result<Dreamt, Error> {
+    pub(crate) async fn step(&self) -> Result<Dreamt, Error> {
         match self.try_step().await {
             Err(Error::Fenced) => Ok(Dreamt::Busy),
             outcome => outcome,

@@ -9,7 +9,10 @@ use crate::target::Target;
 const REASON_BY_DEFAULT: &[&str] = &["gpt-5.6", "gpt-6"];
 const PLAIN: Switch = Switch::Efforts(["none", "low", "medium", "high"]);
 
-pub fn fields(target: &Target, has_tools: bool) -> impl Iterator<Item = (&'static str, Value)> {
+pub(super) fn fields(
+    target: &Target,
+    has_tools: bool,
+) -> impl Iterator<Item = (&'static str, Value)> {
     let model = slug(&target.model);
     let must_not_reason = has_tools
         && target.has(Quirk::ToolsWithoutReasoning)

@@ -13,13 +13,13 @@ use dormouse_core::workspace::{Entry, MAX_FILE_BYTES, Workspace};
 use super::wire::{Fault, Stat, TOO_LARGE};
 use tree::Tree;
 
-pub use save::Saved;
+pub(super) use save::Saved;
 
 const MAX_CHANGED_FILES: usize = 5_000;
 const MAX_CHANGED_BYTES: usize = 64 << 20;
 const MAX_CACHED_BYTES: usize = 32 << 20;
 
-pub struct Draft<'a> {
+pub(super) struct Draft<'a> {
     workspace: &'a Workspace,
     seen: &'a SeenFiles,
     tree: Tree<'a>,
@@ -35,7 +35,7 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(workspace: &'a Workspace, seen: &'a SeenFiles) -> Self {
+    pub(super) fn new(workspace: &'a Workspace, seen: &'a SeenFiles) -> Self {
         Self {
             workspace,
             seen,
@@ -49,12 +49,15 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub async fn stat(&mut self, path: Option<FilePath>) -> Result<Stat, Fault> {
+    pub(super) async fn stat(&mut self, path: Option<FilePath>) -> Result<Stat, Fault> {
         let Some(path) = path else { return Ok(Entry::default().into()) };
         self.tree.entry(&path).await?.map(Stat::from).ok_or(Fault::Missing)
     }
 
-    pub async fn list(&mut self, folder: Option<FilePath>) -> Result<Vec<(String, Stat)>, Fault> {
+    pub(super) async fn list(
+        &mut self,
+        folder: Option<FilePath>,
+    ) -> Result<Vec<(String, Stat)>, Fault> {
         let entries = self.tree.shown(folder.as_ref()).await?;
         if entries.is_empty() && self.stat(folder).await?.size.is_some() {
             return Fault::refused("Not a directory");
@@ -62,12 +65,12 @@ impl<'a> Draft<'a> {
         Ok(entries.into_iter().map(|(name, entry)| (name, entry.into())).collect())
     }
 
-    pub async fn make_folder(&mut self, folder: Option<FilePath>) -> Result<(), Fault> {
+    pub(super) async fn make_folder(&mut self, folder: Option<FilePath>) -> Result<(), Fault> {
         folder.iter().try_for_each(|folder| self.workspace.check_writable(folder))?;
         self.tree.make_folder(folder).await
     }
 
-    pub async fn read(&mut self, path: &FilePath) -> Result<Bytes, Fault> {
+    pub(super) async fn read(&mut self, path: &FilePath) -> Result<Bytes, Fault> {
         let bytes = match self.changes.get(path) {
             Some(changed) => changed.clone().map(Bytes::from),
             None => self.stored(path).await?,
@@ -93,7 +96,7 @@ impl<'a> Draft<'a> {
         Ok(Some(file.bytes))
     }
 
-    pub async fn write(&mut self, path: &FilePath, bytes: Vec<u8>) -> Result<(), Fault> {
+    pub(super) async fn write(&mut self, path: &FilePath, bytes: Vec<u8>) -> Result<(), Fault> {
         let is_unread = !self.bases.contains_key(path);
         self.prepare(path).await?;
         // Text made from what the model saw earlier would undo the edit that came since.
@@ -111,7 +114,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub async fn append(&mut self, path: &FilePath, more: Vec<u8>) -> Result<(), Fault> {
+    pub(super) async fn append(&mut self, path: &FilePath, more: Vec<u8>) -> Result<(), Fault> {
         self.prepare(path).await?;
         let stored = match self.changes.contains_key(path)
             || self.bases.get(path) == Some(&Expect::Absent)
@@ -140,7 +143,11 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub async fn remove(&mut self, path: Option<FilePath>, recursive: bool) -> Result<(), Fault> {
+    pub(super) async fn remove(
+        &mut self,
+        path: Option<FilePath>,
+        recursive: bool,
+    ) -> Result<(), Fault> {
         let doomed = match path {
             Some(path) => self.removable(&path).await,
             None => Fault::refused("the workspace itself cannot be removed"),
@@ -156,7 +163,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub async fn rename(&mut self, from: &FilePath, to: &FilePath) -> Result<(), Fault> {
+    pub(super) async fn rename(&mut self, from: &FilePath, to: &FilePath) -> Result<(), Fault> {
         if format!("{to}/").starts_with(&format!("{from}/")) {
             return Fault::refused("it cannot be moved into itself");
         }

@@ -14,7 +14,7 @@ const AT_ONCE: usize = 8;
 const MAX_NAMED: usize = 5;
 
 #[derive(Default)]
-pub struct Saved {
+pub(crate) struct Saved {
     pub seen: SeenFiles,
     /// A sentence for each change that was not made.
     pub failures: Vec<String>,
@@ -23,7 +23,7 @@ pub struct Saved {
 
 impl Draft<'_> {
     /// `key` names the call.
-    pub async fn save(mut self, key: &str) -> Saved {
+    pub(crate) async fn save(mut self, key: &str) -> Saved {
         let mut saved = Saved { notes: self.notes(), ..Saved::default() };
         let (mut writes, mut removals) = (Vec::new(), Vec::new());
         for (path, change) in std::mem::take(&mut self.changes) {

@@ -14,7 +14,7 @@ const TEMPORARY: &str = "tmp";
 
 type Names = BTreeMap<String, Entry>;
 
-pub struct Tree<'a> {
+pub(super) struct Tree<'a> {
     workspace: &'a Workspace,
     /// `None` is the root.
     folders: BTreeMap<Option<FilePath>, Names>,
@@ -23,7 +23,7 @@ pub struct Tree<'a> {
     pub passed_over: BTreeSet<FilePath>,
 }
 
-pub fn parent(path: &FilePath) -> Option<FilePath> {
+pub(super) fn parent(path: &FilePath) -> Option<FilePath> {
     FilePath::new(path.as_str().rsplit_once('/')?.0).ok()
 }
 
@@ -32,7 +32,7 @@ fn join(folder: Option<&FilePath>, name: &str) -> Result<FilePath, Fault> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(workspace: &'a Workspace) -> Self {
+    pub(super) fn new(workspace: &'a Workspace) -> Self {
         let (folders, made, passed_over) = Default::default();
         Self { workspace, folders, names: 0, made, passed_over }
     }
@@ -57,17 +57,17 @@ impl<'a> Tree<'a> {
         }
     }
 
-    pub async fn entry(&mut self, path: &FilePath) -> Result<Option<Entry>, Fault> {
+    pub(super) async fn entry(&mut self, path: &FilePath) -> Result<Option<Entry>, Fault> {
         let entry = self.names(parent(path).as_ref()).await?.get(path.name()).copied();
         Ok(entry.or_else(|| (path.as_str() == TEMPORARY).then(Entry::default)))
     }
 
-    pub async fn is_folder(&mut self, path: &FilePath) -> Result<bool, Fault> {
+    pub(super) async fn is_folder(&mut self, path: &FilePath) -> Result<bool, Fault> {
         Ok(self.entry(path).await?.is_some_and(|entry| entry.size.is_none()))
     }
 
     /// Without the folders that would drown a recursive command.
-    pub async fn shown(&mut self, folder: Option<&FilePath>) -> Result<Names, Fault> {
+    pub(super) async fn shown(&mut self, folder: Option<&FilePath>) -> Result<Names, Fault> {
         let mut shown = Names::new();
         for (name, entry) in self.names(folder).await?.clone() {
             let path = join(folder, &name)?;
@@ -81,7 +81,7 @@ impl<'a> Tree<'a> {
     }
 
     /// `path` and what is below it, outermost first. It stops once it has over `limit`.
-    pub async fn below(
+    pub(super) async fn below(
         &mut self,
         path: &FilePath,
         limit: usize,
@@ -100,7 +100,7 @@ impl<'a> Tree<'a> {
     }
 
     /// And those above it.
-    pub async fn make_folder(&mut self, mut folder: Option<FilePath>) -> Result<(), Fault> {
+    pub(super) async fn make_folder(&mut self, mut folder: Option<FilePath>) -> Result<(), Fault> {
         let mut missing = Vec::new();
         while let Some(path) = folder
             && self.names(Some(&path)).await?.is_empty()
@@ -120,7 +120,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Its folder has been looked into.
-    pub fn set(&mut self, path: &FilePath, entry: Option<Entry>) {
+    pub(super) fn set(&mut self, path: &FilePath, entry: Option<Entry>) {
         let names = self.folders.entry(parent(path)).or_default();
         match entry {
             Some(entry) => drop(names.insert(path.name().to_owned(), entry)),
@@ -132,7 +132,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The new folders with nothing in them.
-    pub fn left_empty(&self) -> impl Iterator<Item = &FilePath> {
+    pub(super) fn left_empty(&self) -> impl Iterator<Item = &FilePath> {
         let is_empty =
             |path: &&FilePath| self.folders.get(&Some((*path).clone())).is_none_or(Names::is_empty);
         self.made.iter().filter(is_empty).filter(|path| path.as_str() != TEMPORARY)

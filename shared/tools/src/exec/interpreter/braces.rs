@@ -7,7 +7,7 @@ const MAX_RANGE: u64 = 10_000;
 const MAX_STEPS: u64 = 100_000;
 
 /// The first word of `script` that would not be expanded in full.
-pub fn oversized(script: &str) -> Option<&str> {
+pub(super) fn oversized(script: &str) -> Option<&str> {
     let pair =
         Regex::new(r"\{(?:(-?\d+|\w)\.\.(-?\d+|\w)(?:\.\.-?(\d+))?|[^{},]*,[^{}]*)\}").ok()?;
     // These marks end a word, or show that its braces are another language's.

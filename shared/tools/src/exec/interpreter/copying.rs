@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bashkit::clap::{self, Parser};
 use bashkit::{Builtin, BuiltinContext, ExecResult};
 
-pub struct Tee;
+pub(super) struct Tee;
 
 #[derive(Parser)]
 #[command(name = "tee", no_binary_name = true)]
@@ -40,7 +40,7 @@ impl Builtin for Tee {
     }
 }
 
-pub struct Split;
+pub(super) struct Split;
 
 #[derive(Parser)]
 #[command(name = "split", no_binary_name = true)]

@@ -17,14 +17,14 @@ use crate::exec::wire::{Fault, Request, Stat};
 
 const DEVICES: [&str; 3] = ["/dev/null", "/dev/random", "/dev/urandom"];
 
-pub struct Files {
+pub(super) struct Files {
     link: Arc<Link>,
     devices: InMemoryFs,
     garbling: Garbling,
 }
 
 impl Files {
-    pub fn new(link: Arc<Link>) -> Self {
+    pub(super) fn new(link: Arc<Link>) -> Self {
         Self { link, devices: InMemoryFs::new(), garbling: Garbling::default() }
     }
 

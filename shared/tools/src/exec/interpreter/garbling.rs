@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bashkit::Result;
 
 #[derive(Default)]
-pub struct Garbling {
+pub(super) struct Garbling {
     /// The first file read that is not UTF-8.
     source: OnceLock<String>,
     /// A file that was read had the character already, so a command need not have made it.
@@ -16,7 +16,7 @@ pub struct Garbling {
 }
 
 impl Garbling {
-    pub fn note_read(&self, name: &str, content: &[u8]) {
+    pub(super) fn note_read(&self, name: &str, content: &[u8]) {
         match str::from_utf8(content) {
             Ok(text) if text.contains('\u{fffd}') => self.inherited.store(true, Ordering::Relaxed),
             Ok(_) => {}
@@ -26,7 +26,7 @@ impl Garbling {
         }
     }
 
-    pub fn check_write(&self, content: &[u8]) -> Result<()> {
+    pub(super) fn check_write(&self, content: &[u8]) -> Result<()> {
         match self.source.get().filter(|_| !self.inherited.load(Ordering::Relaxed)) {
             Some(source) if str::from_utf8(content).is_ok_and(|text| text.contains('\u{fffd}')) => {
                 let why = format!(

@@ -7,13 +7,13 @@ use serde::de::DeserializeOwned;
 
 use crate::exec::wire::{self, Fault, Job, Message, Request};
 
-pub struct Link {
+pub(super) struct Link {
     input: File,
     output: File,
 }
 
 impl Link {
-    pub fn accept() -> io::Result<(Self, Job)> {
+    pub(super) fn accept() -> io::Result<(Self, Job)> {
         let link = Self::open()?;
         let (job, _) = link.receive()?;
         Ok((link, job))
@@ -33,7 +33,7 @@ impl Link {
         Ok(Self { input, output: io::stdout().as_handle().try_clone_to_owned()?.into() })
     }
 
-    pub fn ask<T: DeserializeOwned>(
+    pub(super) fn ask<T: DeserializeOwned>(
         &self,
         request: Request,
         body: &[u8],
@@ -43,7 +43,7 @@ impl Link {
         Ok(answer.map(|head| (head, body)))
     }
 
-    pub fn tell(&self, message: &Message, body: &[u8]) -> io::Result<()> {
+    pub(super) fn tell(&self, message: &Message, body: &[u8]) -> io::Result<()> {
         (&self.output).write_all(&wire::frame(message, body)?)?;
         (&self.output).write_all(body)
     }

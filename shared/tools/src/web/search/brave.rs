@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Fault, Hit, Query, Service, from_json};
 
-pub const SERVICE: Service = Service {
+pub(super) const SERVICE: Service = Service {
     name: "Brave Search",
     api_base: "https://api.search.brave.com",
     path: "/res/v1/web/search",

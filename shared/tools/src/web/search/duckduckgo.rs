@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{Fault, Hit, Query, Service};
 
-pub const SERVICE: Service = Service {
+pub(super) const SERVICE: Service = Service {
     name: "DuckDuckGo",
     api_base: "https://html.duckduckgo.com",
     path: "/html/",

@@ -129,14 +129,14 @@ fn from_json<T: DeserializeOwned>(body: &str) -> Result<T, Fault> {
     serde_json::from_str(body).map_err(|_| Fault::Unreadable)
 }
 
-pub struct WebSearch {
+pub(super) struct WebSearch {
     config: SearchConfig,
     /// Every service limits bursts, and a model often asks several things at once.
     turn: Mutex<()>,
 }
 
 impl WebSearch {
-    pub fn new(config: SearchConfig) -> Self {
+    pub(super) fn new(config: SearchConfig) -> Self {
         Self { config, turn: Mutex::new(()) }
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Fault, Hit, Query, Service, from_json};
 
 /// It has no address of its own: the config requires one.
-pub const SERVICE: Service =
+pub(super) const SERVICE: Service =
     Service { name: "SearXNG", api_base: "", path: "/search", request, read };
 
 #[derive(Deserialize)]

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Fault, Hit, Query, Service, from_json};
 
-pub const SERVICE: Service =
+pub(super) const SERVICE: Service =
     Service { name: "Tavily", api_base: "https://api.tavily.com", path: "/search", request, read };
 
 #[derive(Serialize)]

@@ -7,16 +7,16 @@ use serde_json::{Value, json};
 const WORDS: &[&str] = &["a", " ", "\n", "你", "😀", "<", "</thin", "<think>", "\"", "}", "data: "];
 
 #[derive(Clone, Copy, Debug)]
-pub enum Wire {
+pub(super) enum Wire {
     Chat,
     Messages,
     Responses,
 }
 
-pub const WIRES: [Wire; 3] = [Wire::Chat, Wire::Messages, Wire::Responses];
+pub(super) const WIRES: [Wire; 3] = [Wire::Chat, Wire::Messages, Wire::Responses];
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Sample {
+pub(super) struct Sample {
     pub thought: String,
     pub text: String,
     pub calls: Vec<ToolCall>,
@@ -24,11 +24,11 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn saying(text: &str) -> Self {
+    pub(super) fn saying(text: &str) -> Self {
         Self { text: text.to_owned(), ..Self::default() }
     }
 
-    pub fn random(rng: &mut Rng) -> Self {
+    pub(super) fn random(rng: &mut Rng) -> Self {
         let ids = rng.choice([["", "", ""], ["a", "a", "a"], ["a", "b", "c"]]).unwrap();
         let count = rng.usize(..4);
         let call = |id: &&str| ToolCall {
@@ -43,7 +43,7 @@ impl Sample {
     }
 
     /// The event that holds the stop is the last but for `Chat`'s usage.
-    pub fn events(&self, wire: Wire, rng: &mut Rng) -> Vec<Value> {
+    pub(super) fn events(&self, wire: Wire, rng: &mut Rng) -> Vec<Value> {
         let (thought, text) = if self.thought.is_empty() || rng.bool() {
             (self.thought.clone(), self.text.clone())
         } else {
@@ -158,24 +158,24 @@ impl Sample {
 }
 
 /// Chat completions' deltas, and then its stop.
-pub fn chunks(deltas: impl IntoIterator<Item = Value>) -> Vec<Value> {
+pub(super) fn chunks(deltas: impl IntoIterator<Item = Value>) -> Vec<Value> {
     let chunks = deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]}));
     chunks.chain([json!({"choices": [{"delta": {}, "finish_reason": "stop"}]})]).collect()
 }
 
-pub const KEEP_ALIVES: [&str; 4] = [
+pub(super) const KEEP_ALIVES: [&str; 4] = [
     ": keep-alive\n\n",
     "event: ping\ndata: {\"type\": \"ping\"}\n\n",
     "event: ping\ndata: 1798522233\n\n",
     "data: {\"type\":\"keepalive\"}\n\n",
 ];
 
-pub fn plainly(events: &[Value]) -> String {
+pub(super) fn plainly(events: &[Value]) -> String {
     events.iter().map(|event| format!("data: {event}\n\n")).collect()
 }
 
 /// The events as a stream, in one of the ways that servers write one.
-pub fn framed(events: &[Value], rng: &mut Rng) -> String {
+pub(super) fn framed(events: &[Value], rng: &mut Rng) -> String {
     let mut body = rng.choice(["", "\n", "\u{feff}"]).unwrap().to_owned();
     let (is_named, space) = (rng.bool(), rng.choice(["", " "]).unwrap());
     for event in events {
@@ -193,7 +193,7 @@ fn prose(rng: &mut Rng) -> String {
     format!("x{words}")
 }
 
-pub fn cut<T: Clone>(mut items: &[T], longest: usize, rng: &mut Rng) -> Vec<Vec<T>> {
+pub(super) fn cut<T: Clone>(mut items: &[T], longest: usize, rng: &mut Rng) -> Vec<Vec<T>> {
     let mut pieces = Vec::new();
     while !items.is_empty() {
         let (piece, rest) = items.split_at(rng.usize(1..=longest).min(items.len()));

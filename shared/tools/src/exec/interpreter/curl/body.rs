@@ -8,14 +8,14 @@ use super::Failure;
 use super::options::{Data, Options};
 
 #[derive(Default)]
-pub struct Body {
+pub(super) struct Body {
     pub bytes: Vec<u8>,
     pub content_type: Option<String>,
     /// What it makes of a request that names no method.
     pub method: Option<&'static str>,
 }
 
-pub async fn of(options: &Options, shell: &BuiltinContext<'_>) -> Result<Body, Failure> {
+pub(super) async fn of(options: &Options, shell: &BuiltinContext<'_>) -> Result<Body, Failure> {
     if let Some(file) = &options.upload_file {
         return Ok(Body {
             bytes: read(file, shell).await?,

@@ -26,7 +26,7 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(240);
 /// curl's exit code, and the cause.
 type Failure = (i32, String);
 
-pub struct Curl(pub Arc<Link>);
+pub(super) struct Curl(pub Arc<Link>);
 
 struct Run<'a> {
     link: &'a Link,

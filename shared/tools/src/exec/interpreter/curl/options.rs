@@ -5,7 +5,7 @@ use bashkit::clap::{self, CommandFactory, FromArgMatches, Parser};
 
 #[derive(Parser)]
 #[command(name = "curl", version, args_override_self = true)]
-pub struct Options {
+pub(super) struct Options {
     #[arg(value_name = "URL")]
     pub urls: Vec<String>,
     #[arg(long)]
@@ -78,7 +78,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Data {
+pub(super) enum Data {
     /// A file's line breaks are dropped.
     Text,
     Raw,
@@ -95,7 +95,7 @@ const KINDS: [(&str, Data); 5] = [
 ];
 
 impl Options {
-    pub fn read(arguments: &[String]) -> Result<Self, clap::Error> {
+    pub(super) fn read(arguments: &[String]) -> Result<Self, clap::Error> {
         let matches = Self::command().no_binary_name(true).try_get_matches_from(arguments)?;
         let mut pieces = Vec::new();
         for (id, kind) in KINDS {
