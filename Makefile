@@ -82,7 +82,7 @@ validate: tools
 	infra/isolated cfn-lint infra/channel.yaml infra/channels.yaml
 
 soak:
-	cargo run --locked --release --package dormouse-sim -- soak 100000
+	cargo run --locked --profile soak --package dormouse-sim -- soak 100000
 
 # The figures in docs/performance.md, on Linux. PARTS may also name load-deployed.
 PARTS := peer deployed load growth limits
