@@ -19,7 +19,7 @@ pub(crate) fn offline(home: &Home) -> Option<Arc<dyn Embedder>> {
 }
 
 #[cfg(not(feature = "offline"))]
-pub fn offline(_: &Home) -> Option<Arc<dyn Embedder>> {
+pub(crate) fn offline(_: &Home) -> Option<Arc<dyn Embedder>> {
     None
 }
 

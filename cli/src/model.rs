@@ -55,7 +55,7 @@ async fn last_resort(home: &Home) -> Result<Arc<dyn Model>, Unusable> {
 }
 
 #[cfg(not(feature = "offline"))]
-pub fn last_resort_name() -> Option<String> {
+pub(crate) fn last_resort_name() -> Option<String> {
     None
 }
 

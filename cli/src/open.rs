@@ -7,6 +7,7 @@ use dormouse_core::sign_in::LINK_LASTS;
 use tokio::net::TcpStream;
 use url::Url;
 
+use crate::connect::web_address;
 use crate::output::{note, say};
 use crate::target::Target;
 
@@ -21,12 +22,6 @@ pub(crate) struct Args {
     /// Sign every browser out, and give no link
     #[arg(long, conflicts_with_all = ["url", "no_browser"])]
     sign_out_everywhere: bool,
-}
-
-fn web_address(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.filter(|url| url.query().is_none() && url.fragment().is_none())
-        .ok_or("write it as https://host or https://host/path")
 }
 
 pub(crate) async fn run(args: Args, target: &Target) -> anyhow::Result<()> {

@@ -1,7 +1,7 @@
 //! Requests to stop. Once one is listened for, it no longer ends the process.
 
 #[cfg(windows)]
-pub use tokio::signal::windows::{
+pub(crate) use tokio::signal::windows::{
     CtrlC as Interrupts, ctrl_c as interrupts, ctrl_close as terminations,
 };
 #[cfg(unix)]

@@ -134,14 +134,7 @@ impl Sam {
     }
 
     fn program(&self, name: &str) -> Option<PathBuf> {
-        let endings: &[&str] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
-        let in_folder = |folder: PathBuf| {
-            endings
-                .iter()
-                .map(|ending| folder.join(format!("{name}{ending}")))
-                .find(|it| it.is_file())
-        };
-        env::split_paths(&self.path).find_map(in_folder)
+        which::which_in_global(name, Some(&self.path)).ok()?.next()
     }
 
     fn sam(&self) -> anyhow::Result<Command> {

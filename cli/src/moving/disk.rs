@@ -71,7 +71,7 @@ pub(super) fn is_executable(home: &Path, path: &FilePath) -> bool {
 }
 
 #[cfg(not(unix))]
-pub fn is_executable(_: &Path, _: &FilePath) -> bool {
+pub(super) fn is_executable(_: &Path, _: &FilePath) -> bool {
     false
 }
 

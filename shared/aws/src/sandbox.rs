@@ -20,13 +20,14 @@ use aws_sdk_s3::presigning::{PresignedRequest, PresigningConfig};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use dormouse_core::causes;
 use dormouse_core::ports::{Expect, FileError, FilePath, Files, Sandbox, SandboxError, SandboxJob};
 use dormouse_core::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::files::Bucket;
-use crate::sdk::{CONNECT, causes, describe, status};
+use crate::sdk::{CONNECT, describe, status};
 
 /// In base64, this leaves room for the URLs in a payload of 6 MB.
 const MAX_INLINE_BYTES: usize = 4 * 1024 * 1024;

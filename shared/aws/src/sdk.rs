@@ -15,6 +15,7 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::web_identity_token::WebIdentityTokenCredentialsProvider;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use dormouse_core::causes;
 use dormouse_core::ports::ServiceError;
 
 pub(crate) const CONNECT: Duration = Duration::from_secs(3);
@@ -94,11 +95,6 @@ where
         (None, _, None) => causes(error),
     };
     format!("{service}: {cause}")
-}
-
-pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 pub fn failed<E>(service: &'static str) -> impl Fn(SdkError<E>) -> ServiceError

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use dormouse_core::ports::{DownloadError, SendError};
 use dormouse_net::NetError;
+use dormouse_net::json::text_at;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
@@ -38,6 +39,12 @@ impl Reply {
             SendError::Refused(reason)
         }
     }
+}
+
+/// Text that an answer must hold. Without it, what the call did is not known.
+pub(crate) fn required(answer: &Value, pointer: &str) -> Result<String, SendError> {
+    let missing = || SendError::Unknown(format!("the platform's answer lacks {pointer}"));
+    text_at(answer, pointer).map(str::to_owned).ok_or_else(missing)
 }
 
 /// A channel's way out, which is through its proxy if it has one.

@@ -36,3 +36,9 @@ impl From<FileError> for Error {
         Self::Storage(error.to_string())
     }
 }
+
+/// An error and each of its sources, on one line.
+pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -55,7 +55,7 @@ mod worker;
 pub use agent::{Agent, Outcome, Settings};
 pub use command::is_command;
 pub use doorbell::Lane;
-pub use error::Error;
+pub use error::{Error, causes};
 pub use intake::Admission;
 pub use models::{Models, Rests};
 pub use notice::Language;

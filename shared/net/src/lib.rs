@@ -7,6 +7,7 @@ mod addresses;
 mod credentials;
 mod guard;
 mod guarded;
+pub mod json;
 mod redact;
 mod untrusted;
 

@@ -7,7 +7,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use dormouse_core::text;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::failure::Failure;
 
@@ -43,9 +43,12 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
         let RawBody(bytes) = RawBody::from_request(request, state).await?;
-        let value: serde_json::Value = serde_json::from_str(&text::decode(&bytes))
+        let json = text::decode(&bytes);
+        // Never as a tree of values, which can take a hundred times the body's size.
+        serde_json::from_str::<IgnoredAny>(&json)
             .map_err(|error| Failure::bad_request(format!("The body is not JSON: {error}.")))?;
-        serde_path_to_error::deserialize(value).map(Self).map_err(|error| {
+        let mut reader = serde_json::Deserializer::from_str(&json);
+        serde_path_to_error::deserialize(&mut reader).map(Self).map_err(|error| {
             let failure = Failure::bad_request(text::one_line(&error.to_string(), 300));
             match error.path().iter().next() {
                 Some(_) => failure.at(error.path().to_string()),

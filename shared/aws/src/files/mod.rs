@@ -10,6 +10,7 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::types::Object;
 use aws_sdk_s3::{Client, Config};
 use bytes::Bytes;
+use dormouse_core::causes;
 use dormouse_core::ports::{
     Child, ERASED_AT_ONCE, Expect, File, FileError, FileInfo, FilePath, FileVersion, Files,
     Gathered, Gathering,
@@ -17,7 +18,7 @@ use dormouse_core::ports::{
 use futures::future::try_join_all;
 use jiff::Timestamp;
 
-use crate::sdk::{at_most, causes, describe, limited, status, timeouts};
+use crate::sdk::{at_most, describe, limited, status, timeouts};
 
 const ATTEMPT: Duration = Duration::from_secs(60);
 /// A slow home connection. A large file is given the time that it needs at this rate.

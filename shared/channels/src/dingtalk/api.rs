@@ -61,7 +61,7 @@ impl DingTalk {
         let issued =
             exchange(self.http.client()?.post(url).json(&body), wire::CALL_TIMEOUT).await?;
         let seconds = issued.get("expireIn").and_then(Value::as_u64).unwrap_or_default();
-        Ok(Token::new(string(&issued, "accessToken")?, seconds))
+        Ok(Token::new(wire::required(&issued, "/accessToken")?, seconds))
     }
 }
 
@@ -92,9 +92,4 @@ fn checked(reply: Reply) -> Result<Value, Failure> {
     let refuses_token =
         reply.status == StatusCode::UNAUTHORIZED || TOKEN_INVALID_WORDS.contains(&word);
     Err(Failure { code: number.or(refuses_token.then_some(TOKEN_INVALID[0])), error })
-}
-
-pub(super) fn string(reply: &Value, key: &str) -> Result<String, SendError> {
-    let found = reply.get(key).and_then(Value::as_str).map(str::to_owned);
-    found.ok_or_else(|| SendError::Unknown(format!("DingTalk's answer lacks {key}")))
 }

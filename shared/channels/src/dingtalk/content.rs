@@ -2,6 +2,7 @@
 
 use dormouse_core::ports::{Attachment, AttachmentKind};
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use serde_json::Value;
 
 #[derive(Default)]
@@ -10,18 +11,13 @@ pub(super) struct Content {
     pub attachments: Vec<Attachment>,
 }
 
-/// The string under `key`, unless it is empty.
-pub(super) fn field<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
-    json.get(key)?.as_str().filter(|text| !text.is_empty())
-}
-
 impl Content {
     pub(super) fn read(kind: &str, json: &Value) -> Self {
         // A quoted message's content may come as JSON in a string.
         let parsed = json.as_str().and_then(|json| serde_json::from_str(json).ok());
         let json = parsed.as_ref().unwrap_or(json);
         let mut content = Self::default();
-        match (kind, field(json, "recognition")) {
+        match (kind, text_at(json, "/recognition")) {
             ("text", _) => content.write(json),
             // The mark keeps what is spoken from being a command.
             ("audio", Some(heard)) => content.text = format!("[voice note] {heard}"),
@@ -46,15 +42,15 @@ impl Content {
 
     /// A message calls its words `content` or `text`, and a quoted one the other way round.
     fn write(&mut self, json: &Value) {
-        self.text.extend(field(json, "content").or_else(|| field(json, "text")));
+        self.text.extend(text_at(json, "/content").or_else(|| text_at(json, "/text")));
     }
 
     fn attach(&mut self, kind: AttachmentKind, json: &Value) {
         let size = json.get("fileSize").and_then(Value::as_u64);
-        self.attachments.extend(field(json, "downloadCode").map(|code| Attachment {
+        self.attachments.extend(text_at(json, "/downloadCode").map(|code| Attachment {
             kind,
             id: code.to_owned(),
-            name: field(json, "fileName").map(str::to_owned),
+            name: text_at(json, "/fileName").map(str::to_owned),
             size,
             quoted: false,
             extra: Value::Null,

@@ -6,7 +6,7 @@ use reqwest::Client;
 use reqwest::multipart::{Form, Part};
 use serde_json::{Value, json};
 
-use super::{DingTalk, api};
+use super::DingTalk;
 use crate::failure::in_place_of_file;
 use crate::wire;
 
@@ -24,7 +24,7 @@ impl DingTalk {
         let request = async {
             let body = json!({ "downloadCode": attachment.id });
             let address =
-                api::string(&self.call("messageFiles/download", body).await?, "downloadUrl")?;
+                wire::required(&self.call("messageFiles/download", body).await?, "/downloadUrl")?;
             // It often says `http`, though the same address works with TLS.
             let within =
                 |address: &str| wire::is_within(address, &self.settings.api_base, &FILE_HOSTS);
@@ -83,6 +83,6 @@ impl DingTalk {
             let form = Form::new().text("type", kind).part("media", part);
             client.post(&url).query(&[("access_token", token), ("type", kind)]).multipart(form)
         };
-        api::string(&self.authorised(wire::TRANSFER_TIMEOUT, request).await?, "media_id")
+        wire::required(&self.authorised(wire::TRANSFER_TIMEOUT, request).await?, "/media_id")
     }
 }

@@ -6,13 +6,14 @@ use base64::engine::general_purpose::STANDARD;
 use dormouse_core::ports::{
     Attachment, Body, Inbound, Quote, Received, Route, Webhook, WebhookError, WebhookRequest,
 };
+use dormouse_net::json::text_at;
 use hmac::{Hmac, KeyInit, Mac};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use sha2::Sha256;
 
 use super::DingTalk;
-use super::content::{Content, field};
+use super::content::Content;
 use crate::wire;
 
 const MAX_SKEW_MILLISECONDS: u64 = 3_600_000;
@@ -55,8 +56,9 @@ impl DingTalk {
     }
 
     fn message(&self, body: &Value) -> Option<Inbound> {
-        let (id, kind, sender) = (field(body, "msgId")?, field(body, "msgtype")?, sender(body)?);
-        let direct = match field(body, "conversationType")? {
+        let (id, kind, sender) =
+            (text_at(body, "/msgId")?, text_at(body, "/msgtype")?, sender(body)?);
+        let direct = match text_at(body, "/conversationType")? {
             "1" => true,
             "2" => false,
             _ => return None,
@@ -64,10 +66,10 @@ impl DingTalk {
         let json = body.get(if kind == "text" { "text" } else { "content" })?;
         let Content { text, mut attachments } = Content::read(kind, json);
         let quoted = json.get("repliedMsg").and_then(|quoted| {
-            let content = Content::read(field(quoted, "msgType")?, quoted.get("content")?);
+            let content = Content::read(text_at(quoted, "/msgType")?, quoted.get("content")?);
             let files = content.attachments.into_iter();
             attachments.extend(files.map(|file| Attachment { quoted: true, ..file }));
-            let author = field(quoted, "senderNick").map(str::to_owned);
+            let author = text_at(quoted, "/senderNick").map(str::to_owned);
             (!content.text.is_empty()).then_some(Quote { author, text: content.text })
         });
         Some(Inbound {
@@ -75,14 +77,14 @@ impl DingTalk {
             route: Route {
                 channel: self.name.clone(),
                 // The API writes to a person by their id, not by their chat's.
-                chat: if direct { sender } else { field(body, "conversationId")? }.to_owned(),
+                chat: if direct { sender } else { text_at(body, "/conversationId")? }.to_owned(),
                 thread: None,
                 message: Some(id.to_owned()),
                 direct,
                 extra: self.session_in(body).unwrap_or_default(),
             },
             sender: sender.to_owned(),
-            sender_name: field(body, "senderNick").map(str::to_owned),
+            sender_name: text_at(body, "/senderNick").map(str::to_owned),
             text,
             addressed: direct || body.get("isInAtList") != Some(&Value::Bool(false)),
             attachments,
@@ -95,7 +97,7 @@ impl DingTalk {
 /// A staff id means something only in the robot's own organisation: another could give the
 /// owner's to anyone. Outsiders go by DingTalk's opaque id.
 fn sender(body: &Value) -> Option<&str> {
-    let is_colleague = field(body, "senderCorpId")
-        .is_none_or(|theirs| field(body, "chatbotCorpId") == Some(theirs));
-    field(body, "senderStaffId").filter(|_| is_colleague).or_else(|| field(body, "senderId"))
+    let is_colleague = text_at(body, "/senderCorpId")
+        .is_none_or(|theirs| text_at(body, "/chatbotCorpId") == Some(theirs));
+    text_at(body, "/senderStaffId").filter(|_| is_colleague).or_else(|| text_at(body, "/senderId"))
 }

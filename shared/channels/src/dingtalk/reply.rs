@@ -2,12 +2,12 @@
 
 use dormouse_core::ports::{Route, SendError};
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::content::field;
 use super::{DingTalk, api};
 use crate::markdown::{Dialect, Limit, Unit, literal};
 use crate::{buttons, wire};
@@ -101,7 +101,7 @@ impl DingTalk {
 
     /// What a route keeps of a message's reply address.
     pub(super) fn session_in(&self, message: &Value) -> Option<Value> {
-        let address = self.session_address(field(message, "sessionWebhook")?)?;
+        let address = self.session_address(text_at(message, "/sessionWebhook")?)?;
         let until = message.get("sessionWebhookExpiredTime")?.as_i64()?;
         Some(json!({ "session": address.as_str(), "until": until }))
     }
@@ -109,7 +109,7 @@ impl DingTalk {
     fn open_session(&self, route: &Route) -> Option<Url> {
         let until = route.extra.get("until")?.as_i64()?;
         let is_open = Timestamp::now().as_millisecond() + SESSION_MARGIN_MILLISECONDS < until;
-        self.session_address(field(&route.extra, "session").filter(|_| is_open)?)
+        self.session_address(text_at(&route.extra, "/session").filter(|_| is_open)?)
     }
 
     /// The path matters too: others on that host post to anybody's group.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use dormouse_core::ports::SendError;
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use reqwest::{Method, RequestBuilder};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
@@ -73,14 +74,14 @@ impl Feishu {
             wire::call(self.http.client()?.post(url).json(&body), wire::CALL_TIMEOUT).await?,
         )?;
         let seconds = issued.get("expire").and_then(Value::as_u64).unwrap_or_default();
-        Ok(Token::new(string(&issued, "/tenant_access_token")?, seconds))
+        Ok(Token::new(wire::required(&issued, "/tenant_access_token")?, seconds))
     }
 }
 
 /// Any code but zero is a failure, whatever the status.
 pub(super) fn checked(reply: Reply) -> Result<Value, Failure> {
     let code = reply.json.get("code").and_then(Value::as_i64);
-    let message = text::one_line(&string(&reply.json, "/msg").unwrap_or_default(), 300);
+    let message = text::one_line(text_at(&reply.json, "/msg").unwrap_or_default(), 300);
     let reason = match code {
         Some(0) => return Ok(reply.json),
         Some(code) => format!("Feishu answered {code}: {message}"),
@@ -97,11 +98,6 @@ pub(super) fn checked(reply: Reply) -> Result<Value, Failure> {
         _ => reply.failure(reason),
     };
     Err(Failure { code, error })
-}
-
-pub(super) fn string(reply: &Value, pointer: &str) -> Result<String, Failure> {
-    let found = reply.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
-    found.ok_or_else(|| SendError::Unknown(format!("Feishu's answer lacks {pointer}")).into())
 }
 
 /// An id as one segment of a path, which it then cannot leave.

@@ -9,7 +9,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::Feishu;
-use super::api::{Failure, checked, segment, string};
+use super::api::{Failure, checked, segment};
 use super::content::field;
 use crate::wire::{self, Reply};
 
@@ -85,7 +85,7 @@ impl Feishu {
         };
         let path = format!("im/v1/{kind}s");
         let stored = self.exchange(Method::POST, &path, wire::TRANSFER_TIMEOUT, fill).await?;
-        let key = string(&stored, &format!("/data/{kind}_key"))?;
+        let key = wire::required(&stored, &format!("/data/{kind}_key"))?;
         Ok((kind, json!({ format!("{kind}_key"): key })))
     }
 }

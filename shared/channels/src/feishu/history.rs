@@ -1,11 +1,12 @@
 //! What was said earlier, and by whom.
 
 use dormouse_core::ports::{Background, Route, Wanted};
+use dormouse_net::json::text_at;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Feishu;
-use super::api::{segment, string};
+use super::api::segment;
 use super::content::{Content, Mention, Reader, field};
 use crate::names::{Author, Said};
 
@@ -71,7 +72,7 @@ impl Feishu {
                     reached = Some(&item.message_id) == route.message.as_ref();
                 }
             }
-            token = string(&page, "/data/page_token").unwrap_or_default();
+            token = text_at(&page, "/data/page_token").unwrap_or_default().to_owned();
             let more = page.pointer("/data/has_more") == Some(&Value::Bool(true));
             if !more || newest_first.len() >= MAX_MESSAGES {
                 break;
@@ -113,7 +114,8 @@ impl Feishu {
 
     async fn name_of(&self, user: &str) -> Option<String> {
         let path = format!("contact/v3/users/{}", segment(user).ok()?);
-        string(&self.try_get(&path, &[("user_id_type", "open_id")]).await?, "/data/user/name").ok()
+        let user = self.try_get(&path, &[("user_id_type", "open_id")]).await?;
+        text_at(&user, "/data/user/name").map(str::to_owned)
     }
 
     pub(super) async fn try_get(&self, path: &str, query: &[(&str, &str)]) -> Option<Value> {

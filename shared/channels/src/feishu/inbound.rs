@@ -10,11 +10,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Feishu;
 use super::card::ButtonValue;
 use super::content::{Mention, Reader, field};
 use super::envelope::{self, Opened};
-use super::{Feishu, api};
 use crate::buttons;
+use crate::wire;
 
 pub(super) const PRESS: &str = "card.action.trigger";
 /// Feishu waits three seconds for a webhook's answer.
@@ -169,10 +170,10 @@ impl Feishu {
 
     /// The bot's own open id.
     async fn bot(&self) -> Result<&str, WebhookError> {
-        let ask = || async { api::string(&self.get("bot/v3/info", &[]).await?, "/bot/open_id") };
+        let ask = || async { wire::required(&self.get("bot/v3/info", &[]).await?, "/bot/open_id") };
         match tokio::time::timeout(IDENTITY_TIMEOUT, self.bot.get_or_try_init(ask)).await {
             Ok(Ok(bot)) => Ok(bot),
-            Ok(Err(failure)) => Err(WebhookError::Unavailable(failure.error.to_string())),
+            Ok(Err(error)) => Err(WebhookError::Unavailable(error.to_string())),
             Err(_) => Err(WebhookError::Unavailable("Feishu was slow to give the bot's id".into())),
         }
     }

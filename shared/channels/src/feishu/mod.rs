@@ -22,6 +22,7 @@ use dormouse_core::ports::{
     Attachment, Background, Channel, DownloadError, Live, LiveView, Pace, Payload, Piece, Route,
     SendError, Wanted,
 };
+use dormouse_net::json::text_at;
 use tokio::sync::OnceCell;
 
 use crate::markdown;
@@ -97,6 +98,6 @@ impl Channel for Feishu {
 
     async fn group_name(&self, chat: &str) -> Option<String> {
         let path = format!("im/v1/chats/{}", api::segment(chat).ok()?);
-        api::string(&self.try_get(&path, &[]).await?, "/data/name").ok()
+        text_at(&self.try_get(&path, &[]).await?, "/data/name").map(str::to_owned)
     }
 }

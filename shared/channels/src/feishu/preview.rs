@@ -9,7 +9,7 @@ use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::api::{Failure, segment, string};
+use super::api::{Failure, segment};
 use super::reply::MARKUP_REJECTED;
 use super::{Feishu, card};
 use crate::markdown::{self, Dialect};
@@ -175,7 +175,10 @@ impl Feishu {
 
     /// The id of something that the turn can do without.
     async fn create(&self, path: &str, body: &Value, pointer: &str) -> Option<String> {
-        let id = self.call(Method::POST, path, body).await.and_then(|made| string(&made, pointer));
+        let id = self
+            .call(Method::POST, path, body)
+            .await
+            .and_then(|made| Ok(wire::required(&made, pointer)?));
         id.inspect_err(|failure| tracing::info!("{}", failure.error)).ok()
     }
 }

@@ -4,10 +4,11 @@ use dormouse_core::ports::{Piece, Route, SendError};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::api::{Failure, segment, string};
+use super::api::{Failure, segment};
 use super::preview::Progress;
 use super::{Feishu, card};
 use crate::buttons;
+use crate::wire;
 
 /// A bad parameter, too long, or a card that cannot be built.
 pub(super) const MARKUP_REJECTED: [i64; 3] = [230_001, 230_025, 230_099];
@@ -87,7 +88,7 @@ impl Feishu {
             "content": content,
             "uuid": uuid,
         });
-        string(&self.call(Method::POST, &path, &body).await?, "/data/message_id")
+        Ok(wire::required(&self.call(Method::POST, &path, &body).await?, "/data/message_id")?)
     }
 
     /// `None` if that message cannot be answered.
@@ -95,7 +96,7 @@ impl Feishu {
         let path = format!("im/v1/messages/{}/reply", segment(message)?);
         match self.call(Method::POST, &path, body).await {
             Err(failure) if failure.is(&CANNOT_BE_ANSWERED) => Ok(None),
-            sent => string(&sent?, "/data/message_id").map(Some),
+            sent => Ok(Some(wire::required(&sent?, "/data/message_id")?)),
         }
     }
 }

@@ -5,9 +5,9 @@ use dormouse_core::ports::SendError;
 use serde_json::json;
 
 use super::Feishu;
-use super::api::string;
 use crate::checkup::Account;
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
+use crate::wire;
 
 pub const LARK_API_BASE: &str = "https://open.larksuite.com/open-apis";
 
@@ -48,7 +48,7 @@ impl Feishu {
         match self.get("bot/v3/info", &[]).await {
             // An app has no bot until its first version is published, which is the last step.
             Err(failure) if failure.is_refusal() => Ok(self.settings.app_id.clone()),
-            info => Ok(string(&info?, "/bot/app_name")?),
+            info => wire::required(&info?, "/bot/app_name"),
         }
     }
 }

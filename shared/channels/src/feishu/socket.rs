@@ -61,7 +61,8 @@ impl Feishu {
         let request = self.http.client()?.post(format!("{root}/callback/ws/endpoint")).json(&app);
         let issued = api::checked(wire::call(request, wire::CALL_TIMEOUT).await?)?;
 
-        let url = socket::address(&api::string(&issued, "/data/URL")?, &settings.api_base, &HOSTS)?;
+        let url =
+            socket::address(&wire::required(&issued, "/data/URL")?, &settings.api_base, &HOSTS)?;
         let service = url.query_pairs().find(|(name, _)| name == "service_id");
         let service = service.and_then(|(_, id)| id.parse().ok()).unwrap_or_default();
         let every = issued.pointer("/data/ClientConfig").and_then(ping_every);

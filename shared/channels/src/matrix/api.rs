@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use dormouse_core::ports::SendError;
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
-use super::{Matrix, text_at};
+use super::Matrix;
 use crate::failure::Failure;
 use crate::wire::{self, Reply};
 
@@ -66,12 +67,15 @@ impl Matrix {
     ) -> Result<String, Failure> {
         let sent =
             self.put(&["rooms", room, "send", "m.room.message", transaction], content).await?;
-        string(&sent, "/event_id")
+        Ok(wire::required(&sent, "/event_id")?)
     }
 
     /// The bot's own user id.
     pub(super) async fn bot(&self) -> Result<&str, Failure> {
-        let ask = || async { string(&self.get(&["account", "whoami"]).await?, "/user_id") };
+        let ask = || async {
+            let me = self.get(&["account", "whoami"]).await?;
+            wire::required(&me, "/user_id").map_err(Failure::from)
+        };
         Ok(self.bot.get_or_try_init(ask).await?)
     }
 }
@@ -93,9 +97,4 @@ pub(super) fn checked(reply: Reply) -> Result<Value, Failure> {
             reply.json.get("retry_after_ms").and_then(Value::as_u64).map(Duration::from_millis);
     }
     Err(Failure { code: Some(reply.status.as_u16().into()), error })
-}
-
-pub(super) fn string(reply: &Value, pointer: &str) -> Result<String, Failure> {
-    let missing = || SendError::Unknown(format!("the homeserver's answer lacks {pointer}")).into();
-    text_at(reply, pointer).map(str::to_owned).ok_or_else(missing)
 }

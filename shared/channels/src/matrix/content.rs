@@ -1,11 +1,10 @@
 //! What a message says and carries.
 
 use dormouse_core::ports::{Attachment, AttachmentKind};
+use dormouse_net::json::text_at;
 use mail_parser::decoders::html::html_to_text;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-
-use super::text_at;
 
 const PERMALINK: &str = "https://matrix.to/#/";
 

@@ -7,7 +7,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
 use super::Matrix;
-use super::api::{exchange, string};
+use super::api::exchange;
 use crate::{buttons, wire};
 
 /// Clients show no other kind, such as SVG, in the room.
@@ -38,7 +38,7 @@ impl Matrix {
             request.query(&[("filename", name)]).header(CONTENT_TYPE, media_type.as_ref());
         let stored = exchange(request.body(bytes.clone()), wire::TRANSFER_TIMEOUT).await;
         let name = buttons::label(name);
-        let url = match stored.and_then(|stored| string(&stored, "/content_uri")) {
+        let url = match stored.and_then(|stored| Ok(wire::required(&stored, "/content_uri")?)) {
             Err(failure) if failure.is(&[403, 413]) => {
                 let line = format!("I could not send {name}: it is over the homeserver's limit.");
                 return Ok(json!({ "msgtype": "m.text", "body": line, "m.mentions": {} }));

@@ -1,11 +1,12 @@
 //! What a message quotes, what came before it in a thread, and people's names.
 
 use dormouse_core::ports::{Attachment, Background, Route, Wanted};
+use dormouse_net::json::text_at;
 use reqwest::Method;
 use serde_json::Value;
 
 use super::api::{LOOKUP_TIMEOUT, exchange};
-use super::{Matrix, content, text_at};
+use super::{Matrix, content};
 use crate::names::{Author, Said};
 
 const MAX_THREAD: &str = "50";

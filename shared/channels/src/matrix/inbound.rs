@@ -6,12 +6,13 @@ use async_trait::async_trait;
 use dormouse_core::ports::{
     Body, Inbound, Received, Route, SendError, Wanted, Webhook, WebhookError, WebhookRequest,
 };
+use dormouse_net::json::text_at;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Matrix, content, text_at};
+use super::{Matrix, content};
 use crate::failure::Failure;
 use crate::wire;
 

@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use dormouse_core::ports::{Inbound, SendError};
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::Matrix;
 use super::api::{LOOKUP_TIMEOUT, exchange};
-use super::{Matrix, text_at};
 use crate::failure::Failure;
 
 const ENCRYPTED: &str = "This room is encrypted, and I cannot read encrypted messages. To talk to \

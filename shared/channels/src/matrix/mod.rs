@@ -19,7 +19,7 @@ use dormouse_core::ports::{
     Attachment, Background, Channel, DownloadError, Live, LiveView, Pace, Piece, Route, SendError,
     Wanted,
 };
-use serde_json::Value;
+use dormouse_net::json::text_at;
 use tokio::sync::OnceCell;
 
 use crate::markdown::{self, Dialect, Limit, Unit};
@@ -101,8 +101,4 @@ impl Channel for Matrix {
         let name = self.state(chat, "m.room.name").await.ok()??;
         text_at(&name, "/name").map(str::to_owned)
     }
-}
-
-fn text_at<'a>(json: &'a Value, pointer: &str) -> Option<&'a str> {
-    json.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
 }

@@ -2,10 +2,11 @@
 
 use dormouse_core::ports::{Live, LiveView, Payload, Piece, Route, SendError};
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{LIMITS, Matrix, TYPING_INTERVAL, text_at};
+use super::{LIMITS, Matrix, TYPING_INTERVAL};
 use crate::failure::Failure;
 use crate::markdown::{self, Dialect};
 use crate::{buttons, wire};

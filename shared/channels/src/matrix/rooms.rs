@@ -9,11 +9,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use dormouse_core::ports::{Route, SendError};
 use dormouse_core::text;
 use dormouse_net::NetError;
+use dormouse_net::json::text_at;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::api::{LOOKUP_TIMEOUT, checked, exchange, string};
-use super::{Matrix, text_at};
+use super::Matrix;
+use super::api::{LOOKUP_TIMEOUT, checked, exchange};
 use crate::failure::Failure;
 use crate::wire::{self, Reply};
 
@@ -107,7 +108,7 @@ impl Matrix {
         let wanted =
             json!({ "preset": "trusted_private_chat", "is_direct": true, "invite": [person] });
         let request = self.request(Method::POST, "client/v3", &["createRoom"])?.json(&wanted);
-        let room = string(&exchange(request, wire::CALL_TIMEOUT).await?, "/room_id")?;
+        let room = wire::required(&exchange(request, wire::CALL_TIMEOUT).await?, "/room_id")?;
         self.note_room(person, &room).await?;
         Ok(room)
     }

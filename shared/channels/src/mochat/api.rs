@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use dormouse_core::ports::SendError;
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use reqwest::StatusCode;
 use secrecy::ExposeSecret;
 use serde_json::Value;
@@ -42,7 +43,7 @@ impl Mochat {
             let status = code.and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
             reply.status = status.unwrap_or(reply.status);
         }
-        let words = string(&reply.json, "/message").or(string(&reply.json, "/error/message"));
+        let words = text_at(&reply.json, "/message").or(text_at(&reply.json, "/error/message"));
         let words =
             words.map(|words| format!(": {}", text::one_line(&words.replace(token, "…"), 200)));
         let (status, words) = (reply.status, words.unwrap_or_default());
@@ -50,18 +51,9 @@ impl Mochat {
     }
 }
 
-/// Unless it is empty.
-pub(super) fn string<'a>(json: &'a Value, pointer: &str) -> Option<&'a str> {
-    json.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
-}
-
-pub(super) fn list<'a>(json: &'a Value, pointer: &str) -> &'a [Value] {
-    json.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
 /// The users in a list, each of which is an id or an object that has one.
 pub(super) fn user_ids(users: &[Value]) -> impl Iterator<Item = &str> {
     users.iter().filter_map(|user| {
-        ["", "/userId", "/id", "/_id"].into_iter().find_map(|pointer| string(user, pointer))
+        ["", "/userId", "/id", "/_id"].into_iter().find_map(|pointer| text_at(user, pointer))
     })
 }

@@ -3,10 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use dormouse_core::ports::SendError;
+use dormouse_net::json::{list_at, text_at};
 use serde_json::{Value, json};
 
 use super::Mochat;
-use super::api::{list, string, user_ids};
+use super::api::user_ids;
 
 const PANELS_KEPT_FOR: Duration = Duration::from_secs(300);
 /// The others are folders and plug-ins.
@@ -42,17 +43,18 @@ impl Session {
 }
 
 fn members(session: &Value) -> Vec<String> {
-    user_ids(list(session, "/participants")).map(str::to_owned).collect()
+    user_ids(list_at(session, "/participants")).map(str::to_owned).collect()
 }
 
 impl Mochat {
     /// The open ones. They are never cached, since who is in one decides what may be said there.
     pub(super) async fn sessions(&self) -> Result<Vec<Session>, SendError> {
         let listed = self.call("sessions/list", json!({})).await?;
-        let open =
-            list(&listed, "/sessions").iter().filter(|it| string(it, "/status") != Some("closed"));
+        let open = list_at(&listed, "/sessions")
+            .iter()
+            .filter(|it| text_at(it, "/status") != Some("closed"));
         let session =
-            |it| Some(Session { id: string(it, "/sessionId")?.to_owned(), members: members(it) });
+            |it| Some(Session { id: text_at(it, "/sessionId")?.to_owned(), members: members(it) });
         Ok(open.filter_map(session).collect())
     }
 
@@ -73,10 +75,10 @@ impl Mochat {
         let group = self.call("groups/get", json!({})).await?;
         let is_text = |it: &&Value| it.get("type").is_none_or(|kind| *kind == TEXT_PANEL);
         let panel = |it| {
-            let id = string(it, "/id").or(string(it, "/_id"))?.to_owned();
-            Some(Panel { id, name: string(it, "/name").map(str::to_owned) })
+            let id = text_at(it, "/id").or(text_at(it, "/_id"))?.to_owned();
+            Some(Panel { id, name: text_at(it, "/name").map(str::to_owned) })
         };
-        let panels = list(&group, "/panels").iter().filter(is_text).filter_map(panel).collect();
+        let panels = list_at(&group, "/panels").iter().filter(is_text).filter_map(panel).collect();
         let until = SystemTime::now() + PANELS_KEPT_FOR;
         Ok(known.insert(KnownPanels { panels, until }).panels.clone())
     }

@@ -1,10 +1,11 @@
 //! From one of Mochat's messages to ours. A session's and a panel's have the same shape.
 
 use dormouse_core::ports::{Attachment, Inbound, Quote, Route};
+use dormouse_net::json::{list_at, text_at};
 use serde_json::{Value, json};
 
 use super::Mochat;
-use super::api::{list, string, user_ids};
+use super::api::user_ids;
 use super::chats::Session;
 use super::content::Content;
 
@@ -21,14 +22,14 @@ const MENTION_LISTS: [&str; 5] = [
 const MENTION_FLAGS: [&str; 2] = ["/meta/mentioned", "/meta/wasMentioned"];
 
 pub(super) fn id(message: &Value) -> Option<&str> {
-    string(message, "/messageId").or(string(message, "/_id"))
+    text_at(message, "/messageId").or(text_at(message, "/_id"))
 }
 
 impl Mochat {
     /// A direct chat goes by the person's id. Should anyone be added to its session, that is a new
     /// chat, which has none of this one's history or jobs.
     pub(super) fn in_session(&self, session: &Session, message: &Value) -> Option<Inbound> {
-        let person = string(message, "/author").filter(|author| session.is_only_with(author));
+        let person = text_at(message, "/author").filter(|author| session.is_only_with(author));
         let route = Route {
             chat: person.unwrap_or(&session.id).to_owned(),
             direct: person.is_some(),
@@ -45,15 +46,15 @@ impl Mochat {
 
     fn read(&self, route: Route, message: &Value) -> Option<Inbound> {
         let agent = self.settings.agent_user_id.as_str();
-        let (id, author) = (id(message)?, string(message, "/author")?);
+        let (id, author) = (id(message)?, text_at(message, "/author")?);
         // Two agents would answer each other for ever.
-        let is_program = string(message, "/authorInfo/type")
+        let is_program = text_at(message, "/authorInfo/type")
             .is_some_and(|kind| kind == "agent" || kind.to_lowercase().ends_with("bot"));
         if author == agent || author == SYSTEM || is_program {
             return None;
         }
-        let mut content = Content::read(string(message, "/content")?, agent);
-        let is_listed = |pointer| user_ids(list(message, pointer)).any(|user| user == agent);
+        let mut content = Content::read(text_at(message, "/content")?, agent);
+        let is_listed = |pointer| user_ids(list_at(message, pointer)).any(|user| user == agent);
         let mentions_agent = content.mentions_agent
             || MENTION_LISTS.into_iter().any(is_listed)
             || MENTION_FLAGS.iter().any(|flag| message.pointer(flag) == Some(&Value::Bool(true)));
@@ -61,14 +62,14 @@ impl Mochat {
             return None;
         }
         let quoted =
-            Content::read(string(message, "/meta/reply/content").unwrap_or_default(), agent);
+            Content::read(text_at(message, "/meta/reply/content").unwrap_or_default(), agent);
         let shown = quoted.attachments.into_iter();
         content.attachments.extend(shown.map(|file| Attachment { quoted: true, ..file }));
-        let answers_agent = string(message, "/meta/reply/author") == Some(agent);
+        let answers_agent = text_at(message, "/meta/reply/author") == Some(agent);
         Some(Inbound {
             id: id.to_owned(),
             sender: author.to_owned(),
-            sender_name: string(message, "/authorInfo/nickname").map(str::to_owned),
+            sender_name: text_at(message, "/authorInfo/nickname").map(str::to_owned),
             text: content.text,
             addressed: route.direct || mentions_agent || answers_agent,
             attachments: content.attachments,

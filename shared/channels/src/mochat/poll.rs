@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use dormouse_core::ports::SendError;
+use dormouse_net::json::{list_at, text_at};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::api::{list, string};
 use super::chats::Session;
 use super::{Mochat, message};
 use crate::listen::{Listener, Sink};
@@ -146,8 +146,8 @@ impl Mochat {
             let cursor = stored.unwrap_or_default();
             let ask = json!({ "sessionId": session.id, "cursor": cursor, "timeoutMs": WATCH_MILLISECONDS, "limit": PAGE });
             let page = self.call("sessions/watch", ask).await?;
-            let events = list(&page, "/events");
-            for event in events.iter().filter(|it| string(it, "/type") == Some("message.add")) {
+            let events = list_at(&page, "/events");
+            for event in events.iter().filter(|it| text_at(it, "/type") == Some("message.add")) {
                 if time(event, "/timestamp").map_or(is_known, |time| time >= floor) {
                     self.learn_members(session).await?;
                     let payload = event.get("payload");
@@ -193,7 +193,7 @@ impl Mochat {
             let before = fresh.last().and_then(message::id);
             let ask = json!({ "panelId": panel, "beforeMessageId": before, "limit": limit });
             let page = self.call("groups/panels/messages", ask).await?;
-            let messages = list(&page, "/messages");
+            let messages = list_at(&page, "/messages");
             reached = reached.or_else(|| messages.iter().find_map(panel_cursor));
             let known = fresh.len();
             fresh.extend(messages.iter().take_while(is_new).cloned());
@@ -220,5 +220,5 @@ fn panel_cursor(message: &Value) -> Option<String> {
 }
 
 fn time(json: &Value, pointer: &str) -> Option<Timestamp> {
-    string(json, pointer)?.parse().ok()
+    text_at(json, pointer)?.parse().ok()
 }

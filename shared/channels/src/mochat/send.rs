@@ -1,9 +1,9 @@
 //! A reply, to a session or a panel.
 
 use dormouse_core::ports::{Payload, Route, SendError};
+use dormouse_net::json::text_at;
 use serde_json::json;
 
-use super::api::string;
 use super::{Mochat, content};
 use crate::markdown::{Dialect, Limit, Unit, literal};
 use crate::{buttons, wire};
@@ -47,8 +47,8 @@ impl Mochat {
     /// A direct chat is looked up each time, so that nothing private goes to a session that someone
     /// else has joined. So is an id from the `message` tool, which may be of any kind.
     async fn destination(&self, route: &Route) -> Result<Destination, SendError> {
-        let last_session = string(&route.extra, "/session");
-        if let Some(panel) = string(&route.extra, "/panel") {
+        let last_session = text_at(&route.extra, "/session");
+        if let Some(panel) = text_at(&route.extra, "/panel") {
             return Ok(Destination::Panel(panel.to_owned()));
         } else if let Some(session) = last_session.filter(|_| !route.direct) {
             return Ok(Destination::Session(session.to_owned()));

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use dormouse_core::ports::{Route, SendError};
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use reqwest::header::AUTHORIZATION;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::content::field;
 use super::{GROUP_PREFIX, Qq};
 use crate::failure::Failure;
 use crate::token::Token;
@@ -64,8 +64,8 @@ impl Qq {
         let body = json!({ "appId": id, "clientSecret": secret });
         let issued =
             exchange(self.http.client()?.post(url).json(&body), wire::CALL_TIMEOUT).await?;
-        let seconds = number(&issued, "expires_in").unwrap_or_default().max(0).unsigned_abs();
-        Ok(Token::new(string(&issued, "access_token")?, seconds))
+        let seconds = number(&issued, "/expires_in").unwrap_or_default().max(0).unsigned_abs();
+        Ok(Token::new(wire::required(&issued, "/access_token")?, seconds))
     }
 }
 
@@ -75,10 +75,10 @@ async fn exchange(request: RequestBuilder, timeout: Duration) -> Result<Value, F
 
 /// A failure may come with any status, and with two codes of which either may be the telling one.
 fn checked(reply: Reply) -> Result<Value, Failure> {
-    let codes = ["err_code", "code"].map(|key| number(&reply.json, key).filter(|code| *code != 0));
+    let codes = ["/err_code", "/code"].map(|at| number(&reply.json, at).filter(|code| *code != 0));
     let mut codes = codes.into_iter().flatten();
     let known = codes.clone().find(|code| KNOWN.iter().any(|list| list.contains(code)));
-    let message = text::one_line(field(&reply.json, "message").unwrap_or_default(), 300);
+    let message = text::one_line(text_at(&reply.json, "/message").unwrap_or_default(), 300);
     let reason = match known.or(codes.next()) {
         Some(code) => format!("QQ answered {code}: {message}"),
         None if reply.status.is_success() && reply.json.is_object() => return Ok(reply.json),
@@ -99,11 +99,6 @@ fn checked(reply: Reply) -> Result<Value, Failure> {
 }
 
 /// QQ writes some numbers as strings.
-fn number(json: &Value, key: &str) -> Option<i64> {
-    json.get(key)?.as_i64().or_else(|| field(json, key)?.parse().ok())
-}
-
-pub(super) fn string(reply: &Value, key: &str) -> Result<String, SendError> {
-    let found = field(reply, key).map(str::to_owned);
-    found.ok_or_else(|| SendError::Unknown(format!("QQ's answer lacks {key}")))
+fn number(json: &Value, pointer: &str) -> Option<i64> {
+    json.pointer(pointer)?.as_i64().or_else(|| text_at(json, pointer)?.parse().ok())
 }

@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use dormouse_core::ports::{Attachment, AttachmentKind};
 use dormouse_core::text;
+use dormouse_net::json::{list_at, text_at};
 use serde_json::{Value, json};
 
 const MAX_NAME_CHARS: usize = 60;
@@ -14,25 +15,16 @@ pub(super) struct Content {
     pub attachments: Vec<Attachment>,
 }
 
-/// The string under `key`, unless it is empty.
-pub(super) fn field<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
-    json.get(key)?.as_str().filter(|text| !text.is_empty())
-}
-
 pub(super) fn is_set(json: &Value, key: &str) -> bool {
     json.get(key) == Some(&Value::Bool(true))
-}
-
-pub(super) fn list<'a>(json: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
-    json.get(key).and_then(Value::as_array).into_iter().flatten()
 }
 
 impl Content {
     pub(super) fn read(message: &Value) -> Self {
         let mut text = words(message);
         let mut attachments = Vec::new();
-        for (place, file) in list(message, "attachments").enumerate() {
-            match field(file, "asr_refer_text") {
+        for (place, file) in list_at(message, "/attachments").iter().enumerate() {
+            match text_at(file, "/asr_refer_text") {
                 // The mark keeps what is spoken from being a command.
                 Some(heard) => text.extend(["\n[voice note] ", heard]),
                 None => attachments.extend(attachment(place, file)),
@@ -43,16 +35,16 @@ impl Content {
 }
 
 fn attachment(place: usize, file: &Value) -> Option<Attachment> {
-    let kind = match field(file, "content_type").and_then(|kind| kind.split('/').next()) {
+    let kind = match text_at(file, "/content_type").and_then(|kind| kind.split('/').next()) {
         Some("image") => AttachmentKind::Image,
         Some("voice" | "audio") => AttachmentKind::Audio,
         Some("video") => AttachmentKind::Video,
         _ => AttachmentKind::File,
     };
     // A voice message is in SILK, which no transcriber reads, and QQ offers a copy as WAV.
-    let (address, name, size) = match field(file, "voice_wav_url") {
+    let (address, name, size) = match text_at(file, "/voice_wav_url") {
         Some(copy) => (copy, Some("voice.wav"), None),
-        None => (field(file, "url")?, field(file, "filename"), file.get("size")),
+        None => (text_at(file, "/url")?, text_at(file, "/filename"), file.get("size")),
     };
     Some(Attachment {
         kind,
@@ -66,7 +58,7 @@ fn attachment(place: usize, file: &Value) -> Option<Attachment> {
 
 /// With mentions and faces in words. Any other angle bracket is the writer's own.
 fn words(message: &Value) -> String {
-    let mut parts = field(message, "content").unwrap_or_default().split('<');
+    let mut parts = text_at(message, "/content").unwrap_or_default().split('<');
     let mut words = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let tagged = part
@@ -82,13 +74,13 @@ fn words(message: &Value) -> String {
 
 fn mention(tag: &str, message: &Value) -> Option<String> {
     let id = tag.strip_prefix('@')?.trim_start_matches('!');
-    let person = list(message, "mentions").take(MAX_MENTIONS).find(|person| {
-        ["id", "member_openid", "user_openid"].iter().any(|key| field(person, key) == Some(id))
+    let person = list_at(message, "/mentions").iter().take(MAX_MENTIONS).find(|person| {
+        ["/id", "/member_openid", "/user_openid"].iter().any(|at| text_at(person, at) == Some(id))
     })?;
     if is_set(person, "is_you") {
         return Some(String::new());
     }
-    let name = field(person, "nickname").or_else(|| field(person, "username"))?;
+    let name = text_at(person, "/nickname").or_else(|| text_at(person, "/username"))?;
     Some(format!("@{}", text::one_line(name, MAX_NAME_CHARS)))
 }
 
@@ -97,5 +89,8 @@ fn face(tag: &str) -> Option<String> {
     let (_, encoded) = tag.strip_prefix("faceType=")?.split_once("ext=")?;
     let decoded = STANDARD.decode(encoded.trim_matches('"')).unwrap_or_default();
     let about: Value = serde_json::from_slice(&decoded).unwrap_or_default();
-    Some(format!("[{}]", text::one_line(field(&about, "text").unwrap_or("emoji"), MAX_NAME_CHARS)))
+    Some(format!(
+        "[{}]",
+        text::one_line(text_at(&about, "/text").unwrap_or("emoji"), MAX_NAME_CHARS)
+    ))
 }

@@ -4,10 +4,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use dormouse_core::ports::{Attachment, DownloadError, Route, SendError};
+use dormouse_net::json::text_at;
 use serde_json::json;
 
-use super::content::field;
-use super::{Qq, api, forms};
+use super::{Qq, forms};
 use crate::failure::in_place_of_file;
 use crate::wire;
 
@@ -24,7 +24,7 @@ impl Qq {
         attachment: &Attachment,
         max_bytes: u64,
     ) -> Result<Bytes, DownloadError> {
-        let address = field(&attachment.extra, "url").unwrap_or_default();
+        let address = text_at(&attachment.extra, "/url").unwrap_or_default();
         // It may say `http`, or have no scheme at all.
         let secure =
             format!("https://{}", address.trim_start_matches("http:").trim_start_matches('/'));
@@ -84,6 +84,9 @@ impl Qq {
             // Otherwise QQ sends it at once, and counts it as unasked.
             "srv_send_msg": false,
         });
-        api::string(&self.call(route, "files", &body, wire::TRANSFER_TIMEOUT).await?, "file_info")
+        wire::required(
+            &self.call(route, "files", &body, wire::TRANSFER_TIMEOUT).await?,
+            "/file_info",
+        )
     }
 }

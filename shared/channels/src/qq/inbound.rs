@@ -4,9 +4,10 @@ use async_trait::async_trait;
 use dormouse_core::ports::{
     Attachment, Body, Inbound, Quote, Received, Route, Webhook, WebhookError, WebhookRequest,
 };
+use dormouse_net::json::{list_at, text_at};
 use serde_json::{Value, json};
 
-use super::content::{Content, field, is_set, list};
+use super::content::{Content, is_set};
 use super::signature::{self, Verified};
 use super::{GROUP_PREFIX, Qq};
 
@@ -22,7 +23,7 @@ impl Webhook for Qq {
         let verified =
             signature::verify(request, &self.settings.app_secret).ok_or(WebhookError::Forged)?;
         let body: Value = serde_json::from_slice(request.body).unwrap_or_default();
-        let (op, kind) = (body.get("op").and_then(Value::as_u64), field(&body, "t"));
+        let (op, kind) = (body.get("op").and_then(Value::as_u64), text_at(&body, "/t"));
         let data = body.get("d").unwrap_or(&Value::Null);
         if op == Some(HANDSHAKE)
             && let Some(answer) = handshake(&verified, data)
@@ -39,8 +40,8 @@ impl Webhook for Qq {
 }
 
 fn handshake(verified: &Verified, data: &Value) -> Option<Value> {
-    let challenge = field(data, "plain_token")?;
-    let signature = verified.sign(field(data, "event_ts")?, challenge);
+    let challenge = text_at(data, "/plain_token")?;
+    let signature = verified.sign(text_at(data, "/event_ts")?, challenge);
     Some(json!({ "plain_token": challenge, "signature": signature }))
 }
 
@@ -51,30 +52,31 @@ impl Qq {
             "GROUP_AT_MESSAGE_CREATE" => (false, true),
             // Everything that is said, where the group's owner allows it.
             "GROUP_MESSAGE_CREATE" => {
-                (false, list(data, "mentions").any(|mention| is_set(mention, "is_you")))
+                (false, list_at(data, "/mentions").iter().any(|mention| is_set(mention, "is_you")))
             }
             _ => return None,
         };
-        let (id, author) = (field(data, "id")?, data.get("author")?);
+        let (id, author) = (text_at(data, "/id")?, data.get("author")?);
         if is_set(author, "bot") {
             return None;
         }
-        let sender = field(author, if direct { "user_openid" } else { "member_openid" })?;
+        let sender = text_at(author, if direct { "/user_openid" } else { "/member_openid" })?;
         let chat = match direct {
             true => sender.to_owned(),
-            false => format!("{GROUP_PREFIX}{}", field(data, "group_openid")?),
+            false => format!("{GROUP_PREFIX}{}", text_at(data, "/group_openid")?),
         };
         let Content { mut text, mut attachments } = Content::read(data);
         let is_quoting = data.get("message_type").and_then(Value::as_u64) == Some(QUOTING);
-        let quoted = list(data, "msg_elements").next().filter(|_| is_quoting).and_then(|quoted| {
-            let content = Content::read(quoted);
-            let files = content.attachments.into_iter();
-            attachments.extend(files.map(|file| Attachment { quoted: true, ..file }));
-            let author = quoted.get("author").and_then(name);
-            (!content.text.is_empty()).then_some(Quote { author, text: content.text })
-        });
+        let quoted =
+            list_at(data, "/msg_elements").first().filter(|_| is_quoting).and_then(|quoted| {
+                let content = Content::read(quoted);
+                let files = content.attachments.into_iter();
+                attachments.extend(files.map(|file| Attachment { quoted: true, ..file }));
+                let author = quoted.get("author").and_then(name);
+                (!content.text.is_empty()).then_some(Quote { author, text: content.text })
+            });
         if text.is_empty() {
-            text.extend(data.get("ark_data").and_then(|card| field(card, "prompt")));
+            text.extend(data.get("ark_data").and_then(|card| text_at(card, "/prompt")));
         }
         Some(Inbound {
             id: id.to_owned(),
@@ -97,5 +99,5 @@ impl Qq {
 }
 
 fn name(person: &Value) -> Option<String> {
-    field(person, "username").map(str::to_owned)
+    text_at(person, "/username").map(str::to_owned)
 }

@@ -62,6 +62,6 @@ impl Qq {
     async fn own_name(&self) -> Result<String, Failure> {
         let url = wire::endpoint(&self.settings.api_base, "users/@me");
         let bot = self.authorised(wire::CALL_TIMEOUT, |client| client.get(&url)).await?;
-        Ok(api::string(&bot, "username")?)
+        Ok(wire::required(&bot, "/username")?)
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use dormouse_core::ports::SendError;
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
@@ -99,22 +100,17 @@ impl Slack {
     pub(super) async fn bot(&self) -> Result<&str, Failure> {
         let ask = || async {
             let reply = self.call_within("auth.test", json!({}), IDENTITY_TIMEOUT).await?;
-            string(&reply.json, "/user_id")
+            wire::required(&reply.json, "/user_id").map_err(Failure::from)
         };
         Ok(self.bot.get_or_try_init(ask).await?)
     }
 }
 
-pub(super) fn string(reply: &Value, pointer: &str) -> Result<String, Failure> {
-    let found = reply.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
-    found.ok_or_else(|| SendError::Unknown(format!("Slack's answer lacks {pointer}")).into())
-}
-
 fn failure(method: &str, reply: &Reply) -> Failure {
-    let code = text::one_line(&string(&reply.json, "/error").unwrap_or_default(), 80);
-    let cause = match (code.as_str(), string(&reply.json, "/needed")) {
+    let code = text::one_line(text_at(&reply.json, "/error").unwrap_or_default(), 80);
+    let cause = match (code.as_str(), text_at(&reply.json, "/needed")) {
         ("", _) => reply.status.to_string(),
-        (_, Ok(scope)) => format!("{code} (the app needs {})", text::one_line(&scope, 80)),
+        (_, Some(scope)) => format!("{code} (the app needs {})", text::one_line(scope, 80)),
         _ => code.clone(),
     };
     let reason = format!("Slack answered {method} with {cause}");

@@ -8,7 +8,6 @@ use serde_json::json;
 use url::Url;
 
 use super::Slack;
-use super::api::string;
 use crate::wire;
 
 const FILE_HOSTS: [&str; 2] = ["files.slack.com", "files-origin.slack.com"];
@@ -35,7 +34,7 @@ impl Slack {
     }
 
     async fn address(&self, attachment: &Attachment) -> Result<Url, SendError> {
-        let url = match string(&attachment.extra, "/url") {
+        let url = match wire::required(&attachment.extra, "/url") {
             Ok(url) => url,
             // In a channel shared with another workspace, the event gives only the file's id.
             Err(_) => {
@@ -43,7 +42,7 @@ impl Slack {
                 if info.pointer("/file/is_external") == Some(&json!(true)) {
                     return Err(outside_slack());
                 }
-                string(&info, "/file/url_private")?
+                wire::required(&info, "/file/url_private")?
             }
         };
         file_url(&url, &self.settings.api_base)
@@ -70,13 +69,13 @@ impl Slack {
         let name = name.replace(['<', '>'], "_");
         let arguments = json!({ "filename": name, "length": bytes.len() });
         let slot = self.call("files.getUploadURLExternal", arguments).await?;
-        let url = file_url(&string(&slot, "/upload_url")?, &self.settings.api_base)?;
+        let url = file_url(&wire::required(&slot, "/upload_url")?, &self.settings.api_base)?;
         let request = self.http.client()?.post(url).body(bytes.clone());
         let reply = wire::call(request, wire::TRANSFER_TIMEOUT).await?;
         if !reply.status.is_success() {
             return Err(reply.failure(format!("Slack answered the upload with {}", reply.status)));
         }
-        Ok(string(&slot, "/file_id")?)
+        wire::required(&slot, "/file_id")
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use dormouse_core::ports::{Background, Route, Wanted};
+use dormouse_net::json::text_at;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Slack;
-use super::api::string;
 use super::message::{File, Message, decode};
 use crate::names::{Author, Said};
 
@@ -53,8 +53,8 @@ impl Slack {
                     kept.remove(1);
                 }
             }
-            cursor = string(&page, "/response_metadata/next_cursor").ok();
-            if cursor.as_ref().is_none_or(String::is_empty) {
+            cursor = text_at(&page, "/response_metadata/next_cursor").map(str::to_owned);
+            if cursor.is_none() {
                 break;
             }
         }
@@ -65,7 +65,7 @@ impl Slack {
         let reply = self.try_call("users.info", json!({ "user": user })).await?;
         ["/user/profile/display_name", "/user/real_name", "/user/name"]
             .into_iter()
-            .find_map(|pointer| string(&reply, pointer).ok().filter(|name| !name.is_empty()))
+            .find_map(|pointer| text_at(&reply, pointer).map(str::to_owned))
     }
 }
 
@@ -75,8 +75,8 @@ pub(super) fn messages(page: &Value) -> Vec<Message> {
 }
 
 fn said(message: Message) -> Option<Said> {
-    let author = match (string(&message.bot_profile, "/name"), &message.user) {
-        (Ok(name), _) => Author::Name(name),
+    let author = match (text_at(&message.bot_profile, "/name"), &message.user) {
+        (Some(name), _) => Author::Name(name.to_owned()),
         (_, Some(user)) => Author::Id(user.clone()),
         _ => Author::Name("a bot".to_owned()),
     };

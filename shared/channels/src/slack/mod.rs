@@ -20,6 +20,7 @@ use dormouse_core::ports::{
     Attachment, Background, Channel, DownloadError, Live, LiveView, Pace, Payload, Piece, Route,
     SendError, Wanted,
 };
+use dormouse_net::json::text_at;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -104,6 +105,6 @@ impl Channel for Slack {
 
     async fn group_name(&self, chat: &str) -> Option<String> {
         let reply = self.try_call("conversations.info", json!({ "channel": chat })).await?;
-        api::string(&reply, "/channel/name").ok()
+        text_at(&reply, "/channel/name").map(str::to_owned)
     }
 }

@@ -10,7 +10,7 @@ use dormouse_core::text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::api::{Failure, string};
+use super::api::Failure;
 use super::history::messages;
 use super::message::Message;
 use super::reply::{Body, escape_within, metadata};
@@ -159,7 +159,9 @@ impl Slack {
                 "markdown_text": grown,
             });
             match self.call("chat.startStream", arguments).await {
-                Ok(started) => return Ok(Preview::showing(string(&started, "/ts")?, true, grown)),
+                Ok(started) => {
+                    return Ok(Preview::showing(wire::required(&started, "/ts")?, true, grown));
+                }
                 Err(failure) if failure.may_have_happened() => return Err(failure),
                 Err(failure) => tracing::info!("{}; editing a message instead", failure.error),
             }

@@ -4,7 +4,7 @@ use dormouse_core::ports::{Live, Route, SendError};
 use serde_json::{Value, json};
 
 use super::Slack;
-use super::api::{Failure, string};
+use super::api::Failure;
 use super::preview::Progress;
 use crate::markdown::Dialect;
 use crate::{buttons, wire};
@@ -162,7 +162,7 @@ impl Slack {
             "unfurl_media": false,
         });
         let posted = self.call("chat.postMessage", join(body.arguments(route, turn), placing));
-        string(&posted.await?, "/ts")
+        Ok(wire::required(&posted.await?, "/ts")?)
     }
 
     pub(super) async fn edit(

@@ -5,7 +5,6 @@ use dormouse_core::ports::SendError;
 use serde_json::{Value, json};
 
 use super::Slack;
-use super::api::string;
 use crate::checkup::Account;
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
 use crate::wire;
@@ -52,7 +51,7 @@ impl Slack {
                 "the Slack app lacks {missing}: add that under OAuth & Permissions and reinstall it"
             )));
         }
-        Ok(string(&reply.json, "/user")?)
+        wire::required(&reply.json, "/user")
     }
 }
 

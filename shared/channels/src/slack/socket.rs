@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Slack;
-use super::api::string;
 use crate::listen::{Listener, Sink, later};
 use crate::socket::{self, Message, Socket};
-use crate::wire::CALL_TIMEOUT;
+use crate::wire::{self, CALL_TIMEOUT};
 
 const HOSTS: [&str; 1] = [".slack.com"];
 const PING_EVERY: Duration = Duration::from_secs(30);
@@ -44,7 +43,7 @@ impl Slack {
         let missing = || SendError::Refused("Socket Mode needs an `app_token`".into());
         let token = self.settings.app_token.as_ref().ok_or_else(missing)?;
         let reply = self.call_as(token, "apps.connections.open", json!({}), CALL_TIMEOUT).await?;
-        socket::address(&string(&reply.json, "/url")?, &self.settings.api_base, &HOSTS)
+        socket::address(&wire::required(&reply.json, "/url")?, &self.settings.api_base, &HOSTS)
     }
 
     async fn serve_until_notice(&self, sink: &dyn Sink) -> Result<Socket, SendError> {

@@ -2,12 +2,13 @@
 
 use dormouse_core::ports::{Route, SendError};
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use reqwest::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Teams, text_at};
+use super::Teams;
 use crate::failure::Failure;
 use crate::token::Token;
 use crate::wire::{self, Reply};

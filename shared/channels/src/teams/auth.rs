@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dormouse_core::ports::{SendError, WebhookError, WebhookRequest};
+use dormouse_net::json::text_at;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::{Teams, text_at};
+use super::Teams;
 use crate::wire;
 
 const ISSUER: &str = "https://api.botframework.com";

@@ -9,12 +9,13 @@ use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use dormouse_core::ports::SendError;
+use dormouse_net::json::text_at;
 use reqwest::header::CONTENT_RANGE;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
+use super::Teams;
 use super::api::Conversation;
-use super::{Teams, text_at};
 use crate::wire;
 
 /// In Base64 and then UTF-16 it takes 64 of a message's 80 KB.

@@ -2,10 +2,9 @@
 
 use dormouse_core::ports::{Attachment, AttachmentKind, Quote};
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use mail_parser::decoders::html::html_to_text;
 use serde_json::{Value, json};
-
-use super::text_at;
 
 const FILE: &str = "application/vnd.microsoft.teams.file.download.info";
 /// With `&amp;` last, so that nothing is decoded twice.

@@ -4,12 +4,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use dormouse_core::ports::{Attachment, DownloadError, SendError};
+use dormouse_net::json::text_at;
 use secrecy::ExposeSecret;
 use serde_json::json;
 use url::Url;
 
 use super::api::Conversation;
-use super::{Teams, consent, text_at};
+use super::{Teams, consent};
 use crate::picture;
 
 const MAX_PICTURE_BYTES: usize = 1_000_000;

@@ -3,12 +3,13 @@
 use async_trait::async_trait;
 use dormouse_core::ports::{Inbound, Received, Route, Webhook, WebhookError, WebhookRequest};
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::api::{Conversation, THREAD_MARK};
-use super::{Teams, content, text_at};
+use super::{Teams, content};
 use crate::buttons;
 
 /// A replay is recognised as a duplicate for eight days.

@@ -17,8 +17,8 @@ use dormouse_config as config;
 use dormouse_core::ports::{
     Attachment, Channel, DownloadError, Live, LiveView, Pace, Payload, Piece, Route, SendError,
 };
+use dormouse_net::json::text_at;
 use reqwest::Method;
-use serde_json::Value;
 
 use crate::markdown::{self, Dialect, Limit, Unit};
 use crate::token::TokenCache;
@@ -106,8 +106,4 @@ impl Channel for Teams {
         let team = self.call(Method::GET, url, None).await.ok()?;
         text_at(&team, "/name").map(str::to_owned)
     }
-}
-
-fn text_at<'a>(json: &'a Value, pointer: &str) -> Option<&'a str> {
-    json.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
 }

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use dormouse_core::ports::{
     Attachment, Body, Inbound, Quote, Received, Route, Webhook, WebhookError, WebhookRequest,
 };
+use dormouse_net::json::text_at;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -45,7 +46,7 @@ impl Webhook for WeCom {
 
 impl WeCom {
     fn message(&self, body: &Value) -> Option<Inbound> {
-        let at = |pointer| body.pointer(pointer)?.as_str().filter(|text| !text.is_empty());
+        let at = |pointer| text_at(body, pointer);
         if matches!(at("/msgtype")?, "event" | "stream") {
             return None;
         }

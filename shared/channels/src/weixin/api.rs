@@ -2,6 +2,7 @@
 
 use dormouse_core::ports::SendError;
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use reqwest::{Method, RequestBuilder};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
@@ -53,7 +54,7 @@ impl Weixin {
         let request = self.http.client()?.post(self.endpoint("stable_token")).json(&body);
         let issued = checked(wire::call(request, wire::CALL_TIMEOUT).await?)?;
         let seconds = issued.get("expires_in").and_then(Value::as_u64).unwrap_or_default();
-        Ok(Token::new(string(&issued, "access_token")?, seconds))
+        Ok(Token::new(wire::required(&issued, "/access_token")?, seconds))
     }
 
     fn endpoint(&self, path: &str) -> String {
@@ -72,7 +73,7 @@ pub(super) fn checked(reply: Reply) -> Result<Value, Failure> {
         }
         Some(code) => code,
     };
-    let message = text::one_line(&string(&reply.json, "errmsg").unwrap_or_default(), 300);
+    let message = text::one_line(text_at(&reply.json, "/errmsg").unwrap_or_default(), 300);
     let reason = format!("Weixin answered {code}: {message}");
     let error = match code {
         WINDOW_PASSED | REPLIES_USED_UP => SendError::Closed(reason),
@@ -88,9 +89,4 @@ pub(super) fn checked(reply: Reply) -> Result<Value, Failure> {
         _ => reply.failure(reason),
     };
     Err(Failure { code: Some(code), error })
-}
-
-pub(super) fn string(reply: &Value, key: &str) -> Result<String, SendError> {
-    let found = reply.get(key).and_then(Value::as_str).map(str::to_owned);
-    found.ok_or_else(|| SendError::Unknown(format!("Weixin's answer lacks {key}")))
 }

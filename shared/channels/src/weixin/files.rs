@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::json;
 
 use super::Weixin;
-use super::api::{checked, string};
+use super::api::checked;
 use crate::failure::Failure;
 use crate::markdown;
 use crate::picture;
@@ -58,7 +58,7 @@ impl Weixin {
         };
         match self.authorised(Method::POST, "media/upload?type=image", send).await {
             Err(failure) if failure.is(&IMAGE_REJECTED) => Ok(None),
-            stored => string(&stored?, "media_id").map(Some),
+            stored => wire::required(&stored?, "/media_id").map(Some),
         }
     }
 }

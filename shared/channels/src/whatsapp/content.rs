@@ -1,6 +1,7 @@
 //! What a message says, whatever its type.
 
 use dormouse_core::ports::{Attachment, AttachmentKind, Inbound, Quote};
+use dormouse_net::json::{list_at, text_at};
 use serde_json::Value;
 
 use crate::buttons;
@@ -8,23 +9,15 @@ use crate::buttons;
 /// Meta gives only a quoted message's id, and has no way to read a message back.
 const UNSEEN_QUOTE: &str = "[WhatsApp does not pass on the text of a quoted message]";
 
-pub(super) fn string<'a>(value: &'a Value, pointer: &str) -> Option<&'a str> {
-    value.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
-}
-
-pub(super) fn list<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
-    value.get(key).and_then(Value::as_array).into_iter().flatten()
-}
-
 /// `None` if it is not something said, as a reaction or a change of number is not.
 pub(super) fn read(message: &Value) -> Option<Inbound> {
-    let kind = string(message, "/type")?;
+    let kind = text_at(message, "/type")?;
     let content = message.get(kind).unwrap_or(&Value::Null);
     let mut said = Inbound::default();
     let text = match kind {
-        "text" => string(content, "/body")?.to_owned(),
+        "text" => text_at(content, "/body")?.to_owned(),
         "interactive" => {
-            let id = string(content, "/button_reply/id").or(string(content, "/list_reply/id"))?;
+            let id = text_at(content, "/button_reply/id").or(text_at(content, "/list_reply/id"))?;
             // Its context is the message that the button is on, and no quote.
             return Some(Inbound { text: buttons::content(id)?.to_owned(), ..said });
         }
@@ -32,7 +25,7 @@ pub(super) fn read(message: &Value) -> Option<Inbound> {
             said.attachments.push(attachment(kind, content)?);
             // Nothing marks an album's parts, so any picture may be one.
             said.album = (kind == "image").then(|| kind.to_owned());
-            string(content, "/caption").unwrap_or_default().to_owned()
+            text_at(content, "/caption").unwrap_or_default().to_owned()
         }
         "location" => location(content)?,
         "contacts" => content.as_array()?.iter().map(contact).collect::<Vec<_>>().join("\n"),
@@ -40,7 +33,7 @@ pub(super) fn read(message: &Value) -> Option<Inbound> {
         _ => return None,
     };
     let quote = |_| Quote { author: None, text: UNSEEN_QUOTE.to_owned() };
-    let quoted = string(message, "/context/id").map(quote);
+    let quoted = text_at(message, "/context/id").map(quote);
     Some(Inbound { text: text.trim().to_owned(), quoted, ..said })
 }
 
@@ -51,20 +44,20 @@ fn attachment(kind: &str, content: &Value) -> Option<Attachment> {
         "video" => AttachmentKind::Video,
         _ => AttachmentKind::File,
     };
-    let (id, name) = (string(content, "/id")?.to_owned(), string(content, "/filename"));
+    let (id, name) = (text_at(content, "/id")?.to_owned(), text_at(content, "/filename"));
     let name = name.map(str::to_owned);
     Some(Attachment { kind, id, name, size: None, quoted: false, extra: Value::Null })
 }
 
 fn location(place: &Value) -> Option<String> {
     let (latitude, longitude) = (place.get("latitude")?, place.get("longitude")?);
-    let words = ["/name", "/address"].into_iter().filter_map(|part| string(place, part));
+    let words = ["/name", "/address"].into_iter().filter_map(|part| text_at(place, part));
     let words: String = words.map(|words| format!(", {words}")).collect();
     Some(format!("[location: {latitude}, {longitude}{words}]"))
 }
 
 fn contact(card: &Value) -> String {
-    let phones = list(card, "phones").filter_map(|phone| string(phone, "/phone"));
-    let parts: Vec<_> = string(card, "/name/formatted_name").into_iter().chain(phones).collect();
+    let phones = list_at(card, "/phones").iter().filter_map(|phone| text_at(phone, "/phone"));
+    let parts: Vec<_> = text_at(card, "/name/formatted_name").into_iter().chain(phones).collect();
     format!("[contact: {}]", parts.join(", "))
 }

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use dormouse_core::ports::{Body, Inbound, Received, Route, Webhook, WebhookError, WebhookRequest};
 use dormouse_core::text;
+use dormouse_net::json::{list_at, text_at};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::{SignedDuration, Timestamp};
 use secrecy::ExposeSecret;
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use sha2::Sha256;
 
 use super::WhatsApp;
-use super::content::{self, list, string};
+use super::content::{self};
 use super::send::Opening;
 use crate::wire;
 
@@ -25,12 +26,13 @@ impl Webhook for WhatsApp {
         }
         self.verify(request).ok_or(WebhookError::Forged)?;
         let delivery: Value = serde_json::from_slice(request.body).unwrap_or_default();
-        let changes = list(&delivery, "entry").flat_map(|entry| list(entry, "changes"));
+        let changes =
+            list_at(&delivery, "/entry").iter().flat_map(|entry| list_at(entry, "/changes"));
         let mut messages = Vec::new();
         for events in changes.filter_map(|change| self.ours(change)) {
-            list(events, "statuses").for_each(|status| self.log_failure(status));
+            list_at(events, "/statuses").iter().for_each(|status| self.log_failure(status));
             let read = |message| self.message(message, events, request.now);
-            messages.extend(list(events, "messages").filter_map(read));
+            messages.extend(list_at(events, "/messages").iter().filter_map(read));
         }
         messages.sort_by_key(|(written, _)| *written);
         Ok(Received::of(messages.into_iter().map(|(_, inbound)| inbound)))
@@ -58,16 +60,16 @@ impl WhatsApp {
     }
 
     fn ours<'a>(&self, change: &'a Value) -> Option<&'a Value> {
-        let number = string(change, "/value/metadata/phone_number_id")?;
+        let number = text_at(change, "/value/metadata/phone_number_id")?;
         let is_ours =
-            string(change, "/field")? == "messages" && number == self.settings.phone_number_id;
+            text_at(change, "/field")? == "messages" && number == self.settings.phone_number_id;
         change.get("value").filter(|_| is_ours)
     }
 
     fn log_failure(&self, status: &Value) {
-        for error in list(status, "errors") {
+        for error in list_at(status, "/errors") {
             let code = error.get("code").and_then(Value::as_i64);
-            let reason = text::one_line(string(error, "/title").unwrap_or_default(), 200);
+            let reason = text::one_line(text_at(error, "/title").unwrap_or_default(), 200);
             tracing::error!(channel = self.name, code, reason, "WhatsApp dropped a message");
         }
     }
@@ -78,20 +80,22 @@ impl WhatsApp {
         events: &Value,
         now: Timestamp,
     ) -> Option<(Timestamp, Inbound)> {
-        let written = Timestamp::from_second(string(message, "/timestamp")?.parse().ok()?).ok()?;
+        let written = Timestamp::from_second(text_at(message, "/timestamp")?.parse().ok()?).ok()?;
         let in_group = message.get("group_id").is_some();
         if in_group || now.duration_since(written) > MAX_AGE {
             tracing::info!(channel = self.name, in_group, %written, "ignored a message");
             return None;
         }
         // Someone with a username may have no number to show.
-        let sender = string(message, "/from").or(string(message, "/from_user_id"))?;
+        let sender = text_at(message, "/from").or(text_at(message, "/from_user_id"))?;
         let is_sender = |contact: &&Value| {
-            ["/wa_id", "/user_id"].iter().any(|id| string(contact, id) == Some(sender))
+            ["/wa_id", "/user_id"].iter().any(|id| text_at(contact, id) == Some(sender))
         };
-        let name =
-            list(events, "contacts").find(is_sender).and_then(|it| string(it, "/profile/name"));
-        let id = string(message, "/id")?;
+        let name = list_at(events, "/contacts")
+            .iter()
+            .find(is_sender)
+            .and_then(|it| text_at(it, "/profile/name"));
+        let id = text_at(message, "/id")?;
         let inbound = Inbound {
             id: id.to_owned(),
             route: Route {

@@ -2,12 +2,12 @@
 
 use bytes::Bytes;
 use dormouse_core::ports::{DownloadError, Route, SendError};
+use dormouse_net::json::text_at;
 use reqwest::Method;
 use reqwest::multipart::{Form, Part};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::content::string;
 use super::{WhatsApp, api};
 use crate::failure::Failure;
 use crate::picture;
@@ -105,7 +105,7 @@ impl WhatsApp {
         if media.get("file_size").and_then(Value::as_u64).is_some_and(|size| size > max_bytes) {
             return Err(DownloadError::TooLarge);
         }
-        let address = string(&media, "/url").unwrap_or_default();
+        let address = text_at(&media, "/url").unwrap_or_default();
         let url = wire::is_within(address, &self.settings.api_base, FILE_HOSTS)
             .ok_or_else(|| DownloadError::Failed("its address is not Meta's".into()))?;
         let request = self.http.client().map_err(failed)?.get(url);

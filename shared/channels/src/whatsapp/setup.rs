@@ -3,12 +3,12 @@
 use async_trait::async_trait;
 use dormouse_core::ports::SendError;
 use dormouse_core::text;
+use dormouse_net::json::{list_at, text_at};
 use reqwest::{Method, RequestBuilder};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::content::{list, string};
 use super::{WhatsApp, api};
 use crate::checkup::{Account, Registration};
 use crate::setup::{Connected, Credential, Guide, Reach, Setup, Way};
@@ -60,17 +60,17 @@ struct Number {
 
 impl Number {
     fn read(number: &Value) -> Option<Self> {
-        let entities = || list(number.get("health_status").unwrap_or(&Value::Null), "entities");
+        let entities = || list_at(number, "/health_status/entities").iter();
         let id_of = |kind| {
-            let entity = entities().find(|entity| string(entity, "/entity_type") == Some(kind))?;
-            string(entity, "/id").map(str::to_owned)
+            let entity = entities().find(|entity| text_at(entity, "/entity_type") == Some(kind))?;
+            text_at(entity, "/id").map(str::to_owned)
         };
-        let blocked = entities().filter(|it| string(it, "/can_send_message") == Some("BLOCKED"));
-        let errors = blocked.flat_map(|entity| list(entity, "errors"));
-        let obstacles = errors.filter_map(|error| string(error, "/error_description"));
+        let blocked = entities().filter(|it| text_at(it, "/can_send_message") == Some("BLOCKED"));
+        let errors = blocked.flat_map(|entity| list_at(entity, "/errors"));
+        let obstacles = errors.filter_map(|error| text_at(error, "/error_description"));
         Some(Self {
-            name: string(number, "/verified_name").unwrap_or_default().to_owned(),
-            shown: string(number, "/display_phone_number")?.to_owned(),
+            name: text_at(number, "/verified_name").unwrap_or_default().to_owned(),
+            shown: text_at(number, "/display_phone_number")?.to_owned(),
             app: id_of("APP")?,
             business_account: id_of("WABA")?,
             obstacles: obstacles
@@ -117,10 +117,11 @@ impl WhatsApp {
             }
             outcome => outcome?,
         };
-        let ours = list(&all, "data").find(|it| string(it, "/object") == Some(OBJECT));
+        let ours = list_at(&all, "/data").iter().find(|it| text_at(it, "/object") == Some(OBJECT));
         let ours = ours.unwrap_or(&Value::Null);
-        let has_field = list(ours, "fields").any(|field| string(field, "/name") == Some(FIELD));
-        let url = string(ours, "/callback_url").unwrap_or_default().to_owned();
+        let has_field =
+            list_at(ours, "/fields").iter().any(|field| text_at(field, "/name") == Some(FIELD));
+        let url = text_at(ours, "/callback_url").unwrap_or_default().to_owned();
         let withheld = Vec::from_iter((!has_field).then_some(FIELD));
         Ok(Registration { url, waiting: 0, failure: None, withheld })
     }

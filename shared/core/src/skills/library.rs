@@ -1,4 +1,4 @@
-//! Finds a scope's skills. A warm process lists two folders, and reads only what has changed.
+//! Finds a scope's skills. A warm process reads only the manifests that have changed.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};

@@ -158,21 +158,8 @@ fn own_path() -> OsString {
     std::env::var_os("PATH").unwrap_or_default()
 }
 
-/// The programs called `name` in the folders of `path`.
+/// The programs called `name` in the absolute folders of `path`.
 fn find(name: &str, path: &OsStr) -> impl Iterator<Item = PathBuf> {
-    let folders = std::env::split_paths(path).filter(|folder| folder.is_absolute());
-    let files = folders.filter(move |_| !name.contains('/')).map(move |folder| folder.join(name));
-    files.filter(|file| is_program(file))
-}
-
-#[cfg(unix)]
-fn is_program(file: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-
-    file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
-#[cfg(not(unix))]
-fn is_program(_: &Path) -> bool {
-    false
+    let found = which::which_in_global(name, Some(path)).into_iter().flatten();
+    found.filter(move |file| file.is_absolute() && !name.contains('/'))
 }

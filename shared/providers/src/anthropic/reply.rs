@@ -1,11 +1,11 @@
 //! Putting a reply together from content blocks.
 
 use dormouse_core::ports::{ModelError, ModelErrorKind, ModelReply, StopReason, ToolCall, Usage};
+use dormouse_net::json::{count_at, list_at, source_at, text_at};
 use serde_json::Value;
 
 use crate::failure::broken;
 use crate::http::{Decoder, Draft};
-use crate::json::{count_at, list_at, source_at, text_at};
 use crate::turn;
 
 /// The keys of `Reasoning::opaque`, which is stored.

@@ -5,6 +5,7 @@ use std::error::Error;
 use aws_sdk_bedrockruntime::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_bedrockruntime::types::error::ConverseStreamOutputError as StreamError;
 use aws_smithy_types::event_stream::RawMessage;
+use dormouse_core::causes;
 use dormouse_core::ports::{ModelError, ModelErrorKind as Kind};
 
 use crate::contains_any;
@@ -71,9 +72,4 @@ pub(super) fn in_stream(error: SdkError<StreamError, RawMessage>) -> ModelError 
         _ => return broken(causes(&error)),
     };
     refused(status, "in the stream", message.unwrap_or_default())
-}
-
-fn causes(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -5,13 +5,13 @@ use std::time::Duration;
 use dormouse_core::ports::{ModelError, ModelErrorKind as Kind};
 use dormouse_core::text;
 use dormouse_net::NetError;
+use dormouse_net::json::text_at;
 use reqwest::Response;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use crate::contains_any;
 use crate::failure::{refused, unless_idle};
-use crate::json::text_at;
 
 const MAX_ERROR_BYTES: u64 = 256 << 10;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use dormouse_core::ports::{ModelError, ModelReply, OnDelta};
 use dormouse_core::text;
+use dormouse_net::json::text_at;
 use eventsource_stream::{Event, EventStreamError, Eventsource};
 use futures::{Stream, StreamExt, TryStreamExt, future, stream};
 use serde_json::Value;
@@ -13,7 +14,6 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Draft, error};
 use crate::failure::{broken, unless_idle};
-use crate::json::text_at;
 
 /// A streamed token costs about 300 bytes, so this holds 200,000.
 const MAX_RESPONSE_BYTES: usize = 64 << 20;

@@ -5,12 +5,12 @@ use dormouse_config::Protocol;
 use dormouse_core::ports::{
     Generated, Image, ImageGenerator, ImageOrder, ModelError, ModelErrorKind,
 };
+use dormouse_net::json::text_at;
 use reqwest::multipart::{Form, Part};
 use serde_json::Value;
 
 use crate::failure::{broken, is_filtered};
 use crate::http::{Endpoint, in_transport};
-use crate::json::text_at;
 use crate::target::{SetupError, Target};
 
 const MAX_REPLY_BYTES: u64 = 20 << 20;

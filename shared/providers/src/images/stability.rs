@@ -5,11 +5,12 @@ use aws_config::SdkConfig;
 use aws_sdk_bedrockruntime::Client;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dormouse_core::ports::{Generated, ImageGenerator, ImageOrder, ModelError};
+use dormouse_net::json::text_at;
 use futures::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 use crate::failure::broken;
-use crate::json::{object, text_at};
+use crate::json::object;
 use crate::target::Target;
 use crate::{AwsChoice, bedrock, contains_any};
 

@@ -4,6 +4,7 @@
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use dormouse_core::ports::{ModelError, ModelErrorKind as Kind};
 use dormouse_core::renewal::Grant;
+use dormouse_net::json::text_at;
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 use super::device::{self, Device, Poll};
 use super::issuer::{self, Issuer, required};
 use crate::http::in_response;
-use crate::json::text_at;
 
 pub(super) const AUTH_BASE: &str = "https://auth.openai.com";
 const CLIENT_ID: &str = "app_EMoamEEZ73f0CkXaXp7hrann";

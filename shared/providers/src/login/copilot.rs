@@ -4,6 +4,7 @@ use dormouse_config::Protocol;
 use dormouse_core::ports::{Content, ModelError, ModelErrorKind as Kind};
 use dormouse_core::ports::{ModelRequest, RequestMessage};
 use dormouse_core::renewal::{Access, Grant};
+use dormouse_net::json::{count_at, list_at, text_at};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -12,7 +13,6 @@ use super::device::{self, Device, Poll};
 use super::issuer::{self, Issuer, required};
 use crate::failure::{broken, scrubbed_for};
 use crate::http::in_transport;
-use crate::json::{count_at, list_at, text_at};
 use crate::target::Target;
 
 pub(super) const AUTH_BASE: &str = "https://github.com";

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use dormouse_core::ports::{ModelError, ModelErrorKind as Kind};
+use dormouse_net::json::source_at;
 use secrecy::SecretString;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
@@ -30,7 +31,7 @@ pub(super) enum Poll {
 
 /// OpenAI writes it as a string.
 pub(super) fn interval(answer: &Value) -> Duration {
-    let seconds = crate::json::source_at(answer, "/interval").trim().parse();
+    let seconds = source_at(answer, "/interval").trim().parse();
     seconds.map_or(STEP, Duration::from_secs).clamp(Duration::from_secs(1), LIFE)
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use dormouse_core::ports::{ModelError, ModelErrorKind as Kind};
+use dormouse_net::json::text_at;
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::{RequestBuilder, Response};
 use secrecy::SecretString;
@@ -10,7 +11,6 @@ use serde_json::Value;
 
 use crate::failure::{broken, scrubbed_for};
 use crate::http::{in_response, in_transport};
-use crate::json::text_at;
 use crate::target::Target;
 
 const MAX_ANSWER_BYTES: u64 = 4 << 20;

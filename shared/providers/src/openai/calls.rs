@@ -2,10 +2,10 @@
 //! one, or repeat the name in each fragment.
 
 use dormouse_core::ports::{ModelError, ToolCall};
+use dormouse_net::json::{source_at, text_at};
 use serde_json::Value;
 
 use crate::http::Draft;
-use crate::json::{source_at, text_at};
 
 pub(super) fn take(fragment: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
     let index = fragment.get("index").and_then(Value::as_u64);

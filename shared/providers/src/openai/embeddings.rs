@@ -2,13 +2,13 @@
 
 use async_trait::async_trait;
 use dormouse_core::ports::{Embedder, ModelError};
+use dormouse_net::json::list_at;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use crate::embeddings::vector;
 use crate::failure::broken;
 use crate::http::Endpoint;
-use crate::json::list_at;
 use crate::target::{SetupError, Target};
 
 /// OpenAI takes 2,048, but some of its look-alikes only 10.

@@ -1,12 +1,12 @@
 //! Putting a reply together from chunks.
 
 use dormouse_core::ports::{ModelError, ModelReply, StopReason, Usage};
+use dormouse_net::json::{count_at, list_at, text_at};
 use serde_json::{Map, Value};
 
 use super::calls;
 use crate::failure::broken;
 use crate::http::{Decoder, Draft};
-use crate::json::{count_at, list_at, text_at};
 
 /// The keys of `Reasoning::opaque`, which is stored. A server that sends `reasoning_content`
 /// takes it back; others may refuse it.

@@ -5,11 +5,12 @@
 //! out of its last event.
 
 use dormouse_core::ports::{ModelError, ModelReply, StopReason, ToolCall, Usage};
+use dormouse_net::json::{count_at, list_at, source_at, text_at};
 use serde_json::{Value, json};
 
 use crate::failure::broken;
 use crate::http::{Decoder, Draft};
-use crate::json::{count_at, list_at, object, source_at, text_at};
+use crate::json::object;
 use crate::turn;
 
 /// A key of `Reasoning::opaque`, which is stored.

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use dormouse_config::{Protocol, Provider};
 use dormouse_core::ports::{Hearing, ModelError, Recording, Transcriber, Transcript};
+use dormouse_net::json::text_at;
 use reqwest::multipart::{Form, Part};
 use serde_json::Value;
 
 use crate::Env;
 use crate::failure::broken;
 use crate::http::{Endpoint, in_transport};
-use crate::json::text_at;
 use crate::target::{SetupError, Target};
 
 const MAX_REPLY_BYTES: u64 = 4 << 20;

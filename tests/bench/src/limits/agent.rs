@@ -1,7 +1,6 @@
-//! The agent function at the limits that take the most memory, under a cap of its own size.
+//! The agent function, with the largest files and the most calls that a turn may have.
 
 use std::io::Cursor;
-use std::time::Instant;
 
 use axum::routing::get;
 use dormouse_e2e::{Bot, Kind, OWNER, template};
@@ -10,17 +9,10 @@ use dormouse_fakes::documents::docx;
 use dormouse_fakes::model::Reply;
 use dormouse_fakes::platform::{Post, UploadKind};
 use image::{ImageFormat, RgbImage};
+use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use crate::process::capped;
-use crate::report::{row, table, verdict};
-
-const MIB: usize = 1 << 20;
-const LARGEST_FILE: usize = 20 * MIB;
-
-fn filled(line: &str, bytes: usize) -> Vec<u8> {
-    line.repeat(bytes / line.len()).into_bytes()
-}
+use super::{LARGEST_FILE, MIB, filled, try_out};
 
 /// Just within what may be decoded.
 fn picture(format: ImageFormat) -> Vec<u8> {
@@ -73,15 +65,15 @@ pub async fn run() {
         ("32 reads of a 20 MiB text", reads(&["text.txt"; 32]), line),
         ("8 reads of 10 million empty lines", reads(&["breaks.txt"; 8]), "offset"),
         ("8 reads of a 20 MiB table", reads(&["table.csv"; 8]), "1,2,3"),
-        ("A document that exhausts its reader", reads(&["swollen.docx"]), refused),
-        ("Two pictures of 54 megapixels", reads(&["photo.jpg", "photo.png"]), "photo.png"),
+        ("a document that exhausts its reader", reads(&["swollen.docx"]), refused),
+        ("two pictures of 54 megapixels", reads(&["photo.jpg", "photo.png"]), "photo.png"),
         (
-            "That document beside those pictures and 5 texts",
+            "that document beside those pictures and 5 texts",
             reads(&[&["swollen.docx", "photo.jpg", "photo.png"][..], &["text.txt"; 5]].concat()),
             refused,
         ),
         (
-            "That document beside 7 such tables",
+            "that document beside 7 such tables",
             reads(&[&["swollen.docx"][..], &["table.csv"; 7]].concat()),
             refused,
         ),
@@ -91,9 +83,9 @@ pub async fn run() {
             "many/",
         ),
         ("8 fetches of 20 MiB", calls("web_fetch", vec![fetch; 8]), line),
-        ("A script that exhausts its shell", exec("jq -n '[range(1e9)] | length'"), "limit"),
+        ("a script that exhausts its shell", exec("jq -n '[range(1e9)] | length'"), "limit"),
         (
-            "A script that writes 60 MiB",
+            "a script that writes 60 MiB",
             exec("for n in 1 2 3; do cp text.txt copy$n; done; ls"),
             "copy3",
         ),
@@ -103,20 +95,16 @@ pub async fn run() {
             "back.txt",
         ),
         (
-            "Sending a 20 MiB file",
+            "sending a 20 MiB file",
             calls("message", [json!({ "content": "Here.", "media": ["text.txt"] })]),
-            "",
+            "Queued",
         ),
-        ("An edit of every line of 20 MiB", calls("edit_file", [edit]), "text.txt"),
+        ("an edit of every line of 20 MiB", calls("edit_file", [edit]), "text.txt"),
     ];
 
-    table(&format!("Limits, under {cap} MiB"), &["The agent is given", "Time", "Peak", "Holds"]);
     for (name, calls, expected) in cases {
-        let told = try_out(&bot, cap, name, bot.results_of(calls)).await;
-        let told = told.join(" | ");
-        if !told.contains(expected) {
-            eprintln!("{name}: no result has {expected:?}: {told:.600}");
-        }
+        let told = async { bot.results_of(calls).await.join(" | ") };
+        try_out(&format!("Agent: {name}"), afresh(&bot).await, cap, expected, told).await;
     }
     let upload = |post: Post, number| {
         post.with(UploadKind::Document, &format!("{number}.txt"), Some(text[..20_000_000].to_vec()))
@@ -124,21 +112,18 @@ pub async fn run() {
     let album = (0..10).fold(Post::direct(OWNER, "files"), upload);
     let sent = async {
         bot.target.post(&bot.telegram, &album).await;
-        bot.replies().await
+        bot.replies().await;
+        format!("{} files", bot.target.files("workspace/attachments").await.len())
     };
-    try_out(&bot, cap, "An album of ten files of 20 MB", sent).await;
-    assert_eq!(bot.target.files("workspace/attachments").await.len(), 10);
+    try_out("Agent: an album of ten files of 20 MB", afresh(&bot).await, cap, "10 files", sent)
+        .await;
 }
 
-/// In a new process and a new conversation.
-async fn try_out<T>(bot: &Bot, cap: f64, name: &str, work: impl Future<Output = T>) -> T {
+/// A new process, in a new conversation.
+async fn afresh(bot: &Bot) -> Pid {
     bot.quiet().await;
     bot.target.stack().restart_functions().await;
     bot.say("/new").await;
     bot.replies().await;
-    let began = Instant::now();
-    let (output, peak) = capped(bot.target.agent_process(), cap, work).await;
-    let time = format!("{:.1} s", began.elapsed().as_secs_f64());
-    row(&[name, &time, &format!("{peak:.0} MiB"), verdict(peak <= cap)]);
-    output
+    bot.target.agent_process()
 }
