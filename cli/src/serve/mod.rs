@@ -61,6 +61,8 @@ pub(crate) async fn run(args: Args, home: Home) -> anyhow::Result<()> {
     let sweeping = sweep(Chats::new(services.clone(), stores.files.clone()));
     let web = Web { stores, config: config.clone(), builtin, seats: None }.router();
     let routes = intake.clone().router().merge(dormouse_host::triggers(services)).merge(web);
+    // Given a bare router, axum would build its own copy of every route for each connection.
+    let routes = routes.with_state(()).into_make_service();
     // Or each small piece of a stream would wait for the last one's acknowledgement.
     let http = axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), routes);
     let http =

@@ -14,6 +14,9 @@ use tokio::sync::watch;
 use crate::database::{Database, Durability, Unwritten};
 
 const SELECT: &str = "SELECT pk, sk, version, due, expires, body FROM items";
+/// In place, since a replaced row would also rewrite a page of the key's index.
+const PUT: &str = "INSERT INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+    ON CONFLICT DO UPDATE SET version = ?3, due = ?4, expires = ?5, body = ?6";
 const SWEEP_EVERY_SECONDS: i64 = 3600;
 
 pub(crate) struct SqliteTable {
@@ -140,16 +143,14 @@ fn holds(db: &Connection, write: &Write) -> rusqlite::Result<bool> {
 fn apply(db: &Connection, write: &Write) -> rusqlite::Result<usize> {
     let Key { partition, sort } = write.key();
     match write {
-        Write::Put(row, _) => {
-            db.prepare_cached("REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)")?.execute(params![
-                partition,
-                sort,
-                row.version.cast_signed(),
-                row.due.map(Timestamp::as_millisecond),
-                row.expires.map(Timestamp::as_second),
-                row.body,
-            ])
-        }
+        Write::Put(row, _) => db.prepare_cached(PUT)?.execute(params![
+            partition,
+            sort,
+            row.version.cast_signed(),
+            row.due.map(Timestamp::as_millisecond),
+            row.expires.map(Timestamp::as_second),
+            row.body,
+        ]),
         Write::Delete(..) => db
             .prepare_cached("DELETE FROM items WHERE pk = ? AND sk = ?")?
             .execute([partition, sort]),

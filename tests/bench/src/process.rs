@@ -1,6 +1,8 @@
 //! What Linux says of a process's time and memory.
 
 use std::fs;
+use std::path::Path;
+use std::process::Command;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -10,6 +12,15 @@ use nix::unistd::Pid;
 /// Linux reports processor time in hundredths of a second on every platform.
 const TICK: Duration = Duration::from_millis(10);
 const SAMPLE_EVERY: Duration = Duration::from_millis(2);
+
+/// Linux caches a file that was just written in large pieces, and counts each that is touched as
+/// resident. This makes a program's memory the same however lately it was built.
+pub fn drop_from_cache(program: &Path) {
+    let mut dd = Command::new("dd");
+    dd.arg(format!("of={}", program.display()));
+    dd.args(["oflag=nocache", "conv=notrunc,fdatasync", "count=0", "status=none"]);
+    assert!(dd.status().expect("GNU dd").success());
+}
 
 /// In user and kernel mode, of all its threads.
 pub fn cpu_time(pid: Pid) -> Duration {

@@ -23,6 +23,8 @@ const SCHEMA_VERSION: i64 = 1;
 const SCHEMA: &str = include_str!("schema.sql");
 /// How long a write waits for another process's to end.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+/// The pages that turns are working on. The system's own cache has the rest.
+const CACHE_KIB: i64 = 512;
 
 /// One SQLite file that holds the table, both queues and the secrets. Clones share its connections.
 #[derive(Clone)]
@@ -69,8 +71,12 @@ impl Database {
         work: impl FnOnce(&Connection, Timestamp) -> rusqlite::Result<T>,
     ) -> Result<T, ServiceError> {
         tokio::task::coop::consume_budget().await;
-        let connection = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
-        work(&connection, self.clock.now()).map_err(failed)
+        // Every write empties the reader's cache of pages, and leaves the writer's own full.
+        let read = |connection: &Connection| work(connection, self.clock.now()).map_err(failed);
+        match self.writer.connection_if_idle() {
+            Some(idle) => read(&idle.0),
+            None => read(&self.reader.lock().unwrap_or_else(PoisonError::into_inner)),
+        }
     }
 
     /// Applies all of `work` or none. It is done even if the caller stops waiting.
@@ -136,6 +142,7 @@ fn open(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(32);
+    connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
     connection.pragma_update(None, "synchronous", "FULL")?;
     // On macOS a plain fsync stops at the drive's cache.
     connection.pragma_update(None, "fullfsync", true)?;

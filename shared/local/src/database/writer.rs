@@ -102,6 +102,11 @@ impl Writer {
         answer.unwrap_or_else(|| Err(WriteError::Unknown("the write was cut short".to_owned())))
     }
 
+    /// Only outside a transaction, when it shows nothing that has not been committed.
+    pub(super) fn connection_if_idle(&self) -> Option<MutexGuard<'_, (Connection, Durability)>> {
+        self.connection.try_lock().ok().filter(|connection| connection.0.is_autocommit())
+    }
+
     /// `None` ends the thread's duty.
     fn next_jobs(&self) -> Option<VecDeque<Box<dyn Job>>> {
         let mut waiting = lock(&self.waiting);

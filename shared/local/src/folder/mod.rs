@@ -186,7 +186,7 @@ fn read(place: &Place, limit: u64) -> Result<Option<File>, Fault> {
     let Some(metadata) = place::regular(file.metadata()?)? else { return Ok(None) };
     let fits = |size| if size > limit { Err(Fault::TooLarge { size, limit }) } else { Ok(()) };
     fits(metadata.len())?;
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or_default());
     file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
     fits(bytes.len() as u64)?;
     Ok(Some(File { version: version(&bytes), bytes: bytes.into() }))

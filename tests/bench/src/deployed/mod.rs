@@ -56,6 +56,9 @@ pub async fn run() {
     visits.push(rig.warm_turn().await);
     let peaks = ["webhook", "agent"].map(|it| peak_mib(rig.bot.target.stack().processes(it)[0]));
     let (month, idle, waiting) = rig.month().await;
+    rig.bot.target.configure(&(rig.bot.config() + "streaming = false\n")).await;
+    rig.warm_turn().await;
+    let unstreamed = rig.turn(TURN).await;
 
     table("On the emulator", &["Measure", "Figure", "Target", "Holds"]);
     let at_most = |name: &str, figure: f64, digits: usize, unit: &str, target: f64| {
@@ -73,12 +76,14 @@ pub async fn run() {
     for (stored, visit) in stored.iter().zip(&visits) {
         at_most(&format!("Agent's requests at {stored}"), visit.requests() as f64, 0, "", 16.0);
     }
-    let requests = waiting.agent.iter().filter(|call| call.service != "ssm").count();
-    at_most("Agent's requests in a turn that waits 10 s", requests as f64, 0, "", 26.0);
+    for (name, visit) in [("streams", &waiting), ("does not stream", &unstreamed)] {
+        let requests = visit.agent.iter().filter(|call| call.service != "ssm").count() as f64;
+        at_most(&format!("Agent's requests in a turn of 10 s that {name}"), requests, 0, "", 26.0);
+    }
     at_most("A month of 3,000 such turns, nothing free", month.dollars(), 2, " USD", 1.0);
     at_most("An idle month, with what is always free", idle.dollars_beyond_free(), 3, " USD", 0.05);
 
-    table("The agent's calls in the turn that waits", &["Call", "Times"]);
+    table("The agent's calls in the turn that streams", &["Call", "Times"]);
     let mut calls = BTreeMap::<_, usize>::new();
     for call in &waiting.agent {
         let kind = if call.is_poll() { ", for control commands" } else { "" };

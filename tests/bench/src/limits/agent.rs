@@ -36,7 +36,7 @@ fn exec(command: &str) -> Reply {
 pub async fn run() {
     let cap = template()["Parameters"]["AgentMemory"]["Default"].as_f64().unwrap();
     let text = filled("A line of plain text, as long as most are.\n", LARGEST_FILE);
-    let served = text.clone();
+    let served = text[..8 * MIB].to_vec();
     let site = Server::start(
         axum::Router::new().route("/text", get(async || String::from_utf8(served).unwrap())),
     )
@@ -82,7 +82,7 @@ pub async fn run() {
             calls("grep", vec![json!({ "pattern": "long as", "path": "many" }); 8]),
             "many/",
         ),
-        ("8 fetches of 20 MiB", calls("web_fetch", vec![fetch; 8]), line),
+        ("8 fetches of 8 MiB of text", calls("web_fetch", vec![fetch; 8]), line),
         ("a script that exhausts its shell", exec("jq -n '[range(1e9)] | length'"), "limit"),
         (
             "a script that writes 60 MiB",

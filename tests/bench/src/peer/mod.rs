@@ -6,13 +6,13 @@ use std::ops::Range;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use dormouse_e2e::tool;
+use dormouse_e2e::{binary, tool};
 use futures::future::join_all;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use self::product::{Installation, Product, Server};
 use crate::model::Model;
-use crate::process::{cpu_time, peak_mib};
+use crate::process::{cpu_time, drop_from_cache, peak_mib};
 use crate::report::{median, millis, row, table, verdict};
 
 const ANSWER: &str = "Hazelnuts.";
@@ -34,6 +34,7 @@ struct Figures {
 }
 
 pub async fn run() {
+    drop_from_cache(&binary("dormouse"));
     let (theirs, ours) = (measure(Product::Nanobot).await, measure(Product::Dormouse).await);
     table("Beside nanobot 0.3.5", &["Measure", "nanobot", "Dormouse", "Ratio", "Target", "Holds"]);
     let less = |name, unit, of: fn(&Figures) -> f64, target: f64| {
@@ -78,10 +79,8 @@ async fn measure(product: Product) -> Figures {
     let slow = Model::start(MODEL_TIME, |_| ANSWER.to_owned()).await;
     let installation = Installation::new(product, &slow).await;
     let server = installation.serve().await;
-    converse(&server, SESSIONS, 0..1).await;
-    let began = Instant::now();
-    join_all((0..SESSIONS).map(|session| converse(&server, session, 0..TURNS_EACH))).await;
-    let turns_a_second = (SESSIONS * TURNS_EACH) as f64 / began.elapsed().as_secs_f64();
+    let rates = join_all((0..SESSIONS).map(|session| sustained_rate(&server, session))).await;
+    let turns_a_second = rates.into_iter().sum();
     Figures { start_ms, cpu_ms, turns_a_second, peak_mib: peak_mib(server.pid()), tokens }
 }
 
@@ -108,6 +107,14 @@ async fn cpu_of_a_turn(server: &Server) -> f64 {
         converse(server, session, measured.clone()).await;
     }
     millis(cpu_time(server.pid()) - before) / (SESSIONS * measured.len()) as f64
+}
+
+/// After the session's first turn, which all sessions begin in the same instant.
+async fn sustained_rate(server: &Server, session: usize) -> f64 {
+    converse(server, session, 0..1).await;
+    let began = Instant::now();
+    converse(server, session, 1..TURNS_EACH).await;
+    (TURNS_EACH - 1) as f64 / began.elapsed().as_secs_f64()
 }
 
 async fn converse(server: &Server, session: usize, turns: Range<usize>) {
