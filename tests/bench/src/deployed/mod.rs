@@ -129,7 +129,10 @@ impl Rig {
 
     async fn turn(&mut self, wait: Duration) -> Visit {
         let gate = Gate::new();
-        self.bot.model.push(Reply::text("Hazelnuts, berries and insects. ".repeat(10)).held(&gate));
+        let reply = Reply::text("Hazelnuts, berries and insects. ".repeat(10));
+        // A long turn waits in mid-reply, so that its first words are shown meanwhile.
+        let reply = if wait.is_zero() { reply.held(&gate) } else { reply.held_midway(&gate) };
+        self.bot.model.push(reply);
         self.begin().await;
         self.bot.say("What do dormice eat in the autumn?").await;
         gate.reached().await;
