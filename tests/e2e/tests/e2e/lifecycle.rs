@@ -289,7 +289,7 @@ async fn a_checkout_is_deployed_by_hand_and_a_later_stack_adopts_its_data() {
 #[tokio::test]
 async fn sams_guide_needs_only_a_name_and_consent_and_deploy_upgrades_its_stack() {
     let account = Account::with_checkout();
-    let answers = format!("dormouse{}{}{}", "\n".repeat(9), "y\n".repeat(5), "\n".repeat(3));
+    let answers = format!("dormouse{}{}{}", "\n".repeat(10), "y\n".repeat(5), "\n".repeat(3));
     let guided =
         format!("rm samconfig.toml; sam build && printf '{answers}' | sam deploy --guided");
     says(&account.shell(&guided).await.ok(), &["dormouse --stack dormouse open"]);
