@@ -12,6 +12,8 @@ use crate::store::message::{Message, OUTCOME_UNKNOWN, ToolResult, UserMessage};
 use crate::store::work::Cause;
 
 const UNANSWERED: &str = "this turn failed before you answered, and the user was told";
+/// Without it the history would end in a request to continue, which anyone's next turn might obey.
+const BROKEN_OFF: &str = "this turn failed before you finished your answer, and the user was told";
 const CANCELLED: &str = "Cancelled: the turn ended before this call finished.";
 const UNAPPROVED: &str = "Not run: no owner approved this call.";
 /// They must fit one transaction. What a filter blocks is among the latest.
@@ -24,6 +26,7 @@ impl Turn<'_> {
             self.keep_heartbeat().await?;
         }
         let verdict = self.count_run(&closing).await?;
+        let broke_off = matches!(closing, Closing::Ran(Ending { reply: None, .. }));
         let (answer, mut notices, failed) = match closing {
             Closing::Commanded(reply) => (String::new(), vec![reply], false),
             Closing::Told(notices) => (String::new(), notices, false),
@@ -45,7 +48,8 @@ impl Turn<'_> {
                 (answer, notices, failed)
             }
         };
-        let open = self.close(failed.then_some(UNANSWERED))?.ok_or(Halt::Closed)?;
+        let note = failed.then_some(UNANSWERED).or(broke_off.then_some(BROKEN_OFF));
+        let open = self.close(note)?.ok_or(Halt::Closed)?;
         let report = open.command.is_none().then(|| self.report_of(&open, &notices, failed));
         if let Cause::Job { run } = &open.cause {
             self.report_run(run, &open, answer, notices, verdict)?;

@@ -151,6 +151,19 @@ async fn a_reply_cut_by_the_output_limit_is_continued() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_next_turn_is_told_that_a_half_written_answer_was_given_up() {
+    let silence = Vec::from_iter((0..3).map(|_| Act::say("")));
+    for failure in [silence, vec![Act::fail(ModelErrorKind::Unauthorized)]] {
+        let bench = bench();
+        bench.plan([cut(Act::say("Well, "))].into_iter().chain(failure));
+        assert!(bench.ask("explain").await.starts_with("Well,"));
+
+        assert_eq!(bench.ask("something else").await, "ok");
+        assert_in_order(&bench.shown(), &["Well,", "this turn failed", "something else"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn empty_replies_are_retried_then_nudged_then_reported() {
     let bench = bench();
     bench.plan([Act::say(""), Act::say(" \n")]);
